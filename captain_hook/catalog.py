@@ -1,0 +1,85 @@
+"""Plain descriptions of a pack and its rules, which cross between a worker and its supervisor."""
+
+from typing import Literal
+
+import msgspec
+
+PackKind = Literal["local", "builtin", "plugin"]
+# now: before the reply. async: after it, result dropped. later: after it, a warning rides on the next event.
+Timing = Literal["now", "async", "later"]
+
+
+class PackSource(msgspec.Struct, frozen=True):
+    """What to load. `files` holds the Python sources by path below `hooks_dir`; None reads the disk."""
+
+    id: str
+    kind: PackKind
+    hooks_dir: str
+    project: str
+    files: dict[str, bytes] | None = None
+
+
+class SpanEdit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Which fields of an MCP tool's input hold the path, the new text and the delete flag."""
+
+    path: str
+    content: str
+    delete: str | None = None
+
+
+class ToolMapping(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[tools.*]` table."""
+
+    behaves_like: str
+    span_edit: SpanEdit | None = None
+
+
+class RuleInfo(msgspec.Struct, frozen=True):
+    """A registered rule. `id` is unique in its pack, and survives edits elsewhere in its file."""
+
+    id: str
+    file: str
+    line: int
+    events: tuple[str, ...]
+    summary: str = ""
+    # Routing hints: the rule cannot fire for another tool (aliases included), or on a line that runs
+    # none of these programs. None means any.
+    tools: tuple[str, ...] | None = None
+    programs: tuple[str, ...] | None = None
+    # The globs of its path conditions, so that stale ones can be found.
+    paths: tuple[str, ...] = ()
+    timing: Timing = "now"
+    max_fires: int | None = None
+    # A `hook()` with fixed text: when it blocks second, its text still joins the first block's.
+    fixed_text: bool = False
+    advisory_on_deny: bool = False
+    mandatory: bool = False
+    on_incomplete: str | None = None
+    uses_model: bool = False
+    tests: int = 0
+
+
+class LoadFailure(msgspec.Struct, frozen=True):
+    file: str
+    line: int | None
+    message: str
+
+
+class ConditionStep(msgspec.Struct, frozen=True):
+    """One check that a rule made, for `explain`. The last step of a quiet rule is the one that decided."""
+
+    clause: Literal["only_if", "skip_if", "option"]
+    condition: str
+    held: bool
+
+
+class CaseResult(msgspec.Struct, frozen=True):
+    """The outcome of one inline test."""
+
+    rule: str
+    file: str
+    line: int
+    given: str
+    status: Literal["passed", "failed", "error", "skipped"]
+    expected: str = ""
+    actual: str = ""

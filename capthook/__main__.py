@@ -1,0 +1,3 @@
+from capthook.cli.main import main
+
+main(prog_name="capthook")

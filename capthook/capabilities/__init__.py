@@ -1,0 +1,1 @@
+"""What a pack may do: vocabulary, grants, audit, and the broker that enforces them."""

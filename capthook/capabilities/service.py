@@ -1,0 +1,103 @@
+"""What a broker service is made of.
+
+Security: every field of a request is untrusted. The pack is known from
+its channel, never from the message.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from captain_hook.host import Request
+
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.config import Config
+from capthook.packs.pack import Pack
+from capthook.paths import Paths
+from capthook.supervisor.calls import Call, Decision, Session
+
+if TYPE_CHECKING:
+    from capthook.supervisor.store import Store
+
+
+class Refused(Exception):
+    """Raised by a handler when the pack lacks `missing`. The broker reports it to the user."""
+
+    def __init__(self, missing: Capability) -> None:
+        super().__init__(str(missing))
+        self.missing = missing
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A handler's reply that hands an open file to the worker, where it arrives as an int. We close ours."""
+
+    fd: int
+
+
+@dataclass(eq=False)
+class Asker:
+    """One pack at work on one call. While a pack loads or runs its tests, `call.event` is "Load" or "Test"."""
+
+    pack: Pack
+    call: Call
+    # Closed when the pack is done with the call, however that ends.
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+
+@dataclass(frozen=True)
+class Verb:
+    """One row of the broker's table. `run` may raise `Refused`, `HostError` or `OSError`."""
+
+    request: type[Request[Any]]
+    run: Callable[[Asker, Any], Awaitable[Any]]
+    # Checked before `run`. A handler checks a capability's values (paths, prefixes) itself.
+    needs: Cap | None = None
+    # A dry run never reaches a verb with an effect: the rule gets a `HostError`.
+    has_effect: bool = False
+
+
+@dataclass(eq=False)
+class Context:
+    """What the supervisor lends to its services."""
+
+    paths: Paths
+    # Replaced when the user edits the file, so read it at each use.
+    config: Config
+    # The supervisor's own environment, with the `PATH` recorded at install. `os.environ` is empty.
+    environ: Mapping[str, str]
+    store: Store
+    nursery: trio.Nursery
+    sessions: Mapping[str, Session]
+    # Send an event of our own (ResourcePressure) to a session's packs.
+    raise_event: Callable[[Session, str, dict[str, Any]], Awaitable[Decision]]
+    # False inside a one-off command such as `test` or `explain`, where nothing may watch or adopt a process.
+    resident: bool
+
+
+class Service:
+    """One topic of the broker. All methods run on the supervisor's loop and must not block it."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    def verbs(self) -> Iterable[Verb]:
+        return ()
+
+    def observe(self, call: Call) -> None:
+        """See each call before the packs do, dry runs included. This is on the hot path."""
+
+    def forget(self, session: Session) -> None:
+        """Drop what is held in memory for a session that has ended."""
+
+    def statistics(self) -> Mapping[str, Any]:
+        """Top-level keys for `status --json`."""
+        return {}
+
+    async def run(self) -> None:
+        """Background work, cancelled at shutdown."""

@@ -1,0 +1,1 @@
+"""The broker's services, one topic each."""

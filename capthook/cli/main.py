@@ -1,0 +1,46 @@
+"""The `capthook` command. Only the module of the chosen subcommand is imported."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from capthook import __version__
+from capthook.cli import commands
+from capthook.errors import CapthookError
+from capthook.text import printable
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CapthookError as error:
+            click.echo("capthook: " + printable(str(error), keep="\n"), err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="capthook")
+def main() -> None:
+    """Guardrails for Claude Code: Python rules, each pack in its own sandbox.
+
+    \b
+    Examples:
+      capthook install                      wire it into Claude Code
+      capthook explain 'git reset --hard'   see what the rules make of a command
+      capthook caps audit                   see what each pack can do
+      capthook doctor                       check that it all works
+    """

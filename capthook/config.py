@@ -1,0 +1,35 @@
+"""The user's `config.toml`. Nothing in a repository or a session's environment can change it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from capthook.capabilities.model_config import ModelConfig
+from capthook.files import UnreadableFile, read_toml
+
+Seconds = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    # The answer before a tool runs when a pack hangs or crashes. "allow" only withholds our objection.
+    on_failure: Literal["ask", "deny", "allow"] = "ask"
+    # How long a rule may compute. Time parked on a model or a program counts only against the event.
+    rule_timeout_seconds: Seconds = 5
+    idle_worker_seconds: Seconds = 600
+    workers_per_pack: Annotated[int, msgspec.Meta(ge=2, le=64)] = 4
+    worker_memory_mb: Annotated[int, msgspec.Meta(ge=128)] = 1024
+    log_days: Seconds = 30
+    log_rows: Annotated[int, msgspec.Meta(ge=1)] = 200_000
+    models: ModelConfig = msgspec.field(default_factory=ModelConfig)
+
+
+def load_config(path: Path) -> Config:
+    try:
+        return msgspec.convert(read_toml(path), Config)
+    except FileNotFoundError:
+        return Config()
+    except msgspec.ValidationError as error:
+        raise UnreadableFile(f"{path} has a wrong setting: {error}") from error

@@ -1,0 +1,77 @@
+"""Read the files that people save, write ours atomically, and notice changes cheaply."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import tempfile
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from capthook.errors import CapthookError
+
+DOCUMENT_LIMIT = 8 * 1024 * 1024
+Stamp = tuple[int, int, int, int] | None
+
+
+class UnreadableFile(CapthookError):
+    """Names the file, the cause and, where there is one, the position."""
+
+
+def stamp(path: str | Path) -> Stamp:
+    """A value that changes whenever the file does; None if it is missing."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def read_json(path: Path) -> Any:
+    """Parse a JSON file. A missing one raises `FileNotFoundError`, any other fault `UnreadableFile`."""
+    return _read(path, "JSON", json.loads)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """As `read_json`, for TOML."""
+    table: dict[str, Any] = _read(path, "TOML", lambda data: tomllib.loads(data.decode("utf-8-sig")))
+    return table
+
+
+def _read(path: Path, language: str, parse: Callable[[bytes], Any]) -> Any:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableFile(f"{path} is not a regular file")
+        if status.st_size > DOCUMENT_LIMIT:
+            raise UnreadableFile(f"{path} is larger than {DOCUMENT_LIMIT >> 20} MB")
+        return parse(path.read_bytes())
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise UnreadableFile(f"{path} cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise UnreadableFile(f"{path} is not UTF-8 text (byte {error.start}): save it as UTF-8") from error
+    except RecursionError as error:
+        raise UnreadableFile(f"{path} is nested too deeply") from error
+    except ValueError as error:
+        raise UnreadableFile(f"{path} is not valid {language}: {error}") from error
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace the file whole or not at all. An existing file keeps its mode, and a link stays a link."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            os.fchmod(descriptor, stat.S_IMODE(target.stat().st_mode) if target.exists() else mode)
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, target)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

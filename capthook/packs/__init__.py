@@ -1,0 +1,1 @@
+"""Finding packs and reading their descriptors. Nothing here imports pack code."""

@@ -1,0 +1,44 @@
+"""A pack as discovery found it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from captain_hook.catalog import PackKind, ToolMapping
+
+from capthook.capabilities.vocabulary import Capabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    """One revision of a pack, with its powers. Any change to its files or grants makes a new object."""
+
+    id: str
+    kind: PackKind
+    # The folder that the pack may read: its plugin's, the builtin's own, or `.claude/hooks`.
+    root: Path
+    hooks_dir: Path
+    # The Python sources that were hashed, by path below `hooks_dir`. None for builtins.
+    files: dict[str, bytes] | None = None
+    digest: str = ""
+    declared: Capabilities = field(default_factory=Capabilities)
+    held: Capabilities = field(default_factory=Capabilities)
+    # The user lets it run where this machine cannot confine it.
+    may_run_unconfined: bool = False
+    tools: Mapping[str, ToolMapping] = field(default_factory=dict)
+    resources: tuple[str, ...] = ()
+    version: str | None = None
+    repository: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ActivePacks:
+    """A project's packs in registration order. The same object is returned until something changes."""
+
+    packs: tuple[Pack, ...] = ()
+    # Packs that could not be read. The user is told at every dispatch, and no approval is given.
+    problems: tuple[str, ...] = ()
+    # Told once a session: grants that wait for a decision, a corrupt roster.
+    notices: tuple[str, ...] = ()

@@ -1,0 +1,125 @@
+"""A hook call, its session, and what is decided about it. No agent's wire format appears here."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from captain_hook.catalog import ConditionStep, RuleInfo
+
+from capthook.packs.pack import Pack
+
+NOTES_PER_SESSION = 50
+Verdict = Literal["block", "ask", "rewrite", "allow", "warn", "none"]
+
+
+class Anchor(msgspec.Struct, frozen=True):
+    """The agent's process. `started` is psutil's creation time, which tells a reused pid apart."""
+
+    pid: int
+    started: float
+    argv: tuple[str, ...]
+
+
+class Note(msgspec.Struct, frozen=True):
+    """Text that waits for the session's next event. `agent_id` is "" for the main agent."""
+
+    for_agent: str | None = None
+    for_user: str | None = None
+    agent_id: str = ""
+
+
+@dataclass(eq=False)
+class Session:
+    id: str
+    project: Path
+    # Those of its latest call. Secret: never log it, or hand it to a worker unfiltered.
+    env: Mapping[str, str] = field(default_factory=dict)
+    anchor: Anchor | None = None
+    transcript_path: Path | None = None
+    # Wall-clock time of its first event, kept across supervisor restarts.
+    began: float = 0
+    notes: list[Note] = field(default_factory=list)
+    _told: set[str] = field(default_factory=set)
+
+    def leave(self, note: Note) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+            del self.notes[:-NOTES_PER_SESSION]
+
+    def tell_once(self, text: str, key: str | None = None) -> bool:
+        """Tell the user, unless this session has heard it. Returns whether it was new."""
+        if (key or text) in self._told:
+            return False
+        self._told.add(key or text)
+        self.leave(Note(for_user=text))
+        return True
+
+
+class Result(msgspec.Struct, frozen=True):
+    """What one rule returned."""
+
+    verdict: Verdict
+    message: str | None = None
+    updated_input: dict[str, Any] | None = None
+    note: str | None = None
+    system_message: str | None = None
+
+
+@dataclass(eq=False)
+class Outcome:
+    """One rule's part in a call: a result, an error, or (when tracing) the reason it stayed quiet."""
+
+    pack: Pack
+    rule: RuleInfo
+    result: Result | None = None
+    error: str | None = None
+    milliseconds: float = 0
+    steps: tuple[ConditionStep, ...] = ()
+
+
+@dataclass(eq=False)
+class Decision:
+    """The merged answer to a call."""
+
+    verdict: Verdict = "none"
+    # The reason of a block or an ask, the new text of a display rewrite, or else context for the agent.
+    message: str | None = None
+    updated_input: dict[str, Any] | None = None
+    # Warnings that accompany a block or an ask.
+    context: str | None = None
+    for_user: list[str] = field(default_factory=list)
+    # Everything the rules said, in registration order, and the part of it that the answer carries.
+    outcomes: list[Outcome] = field(default_factory=list)
+    carried: list[Outcome] = field(default_factory=list)
+    pack_milliseconds: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Call:
+    """One event. `payload` has the fields that `captain_hook`'s events read; `encoded` is its JSON."""
+
+    event: str
+    payload: dict[str, Any]
+    encoded: bytes
+    session: Session
+    env: Mapping[str, str]
+    cwd: Path
+    # On trio's clock.
+    deadline: float
+    agent_id: str = ""
+    tool: str | None = None
+    tool_input: dict[str, Any] = field(default_factory=dict)
+    # State writes are dropped, nothing is spent or logged, and no program or model runs.
+    dry_run: bool = False
+    # Lets a dry run reach models, when the user asks for that.
+    allow_models: bool = False
+    # Report every rule that looked at the event, with its conditions.
+    trace: bool = False
+    # Run once the call is over, with the decision, or with None if it never reached the agent.
+    # Whoever reserves something for this call spends or releases it here.
+    settlers: list[Callable[[Decision | None], Awaitable[None]]] = field(default_factory=list)
