@@ -1,0 +1,46 @@
+"""A block that stands only if the classifier agrees with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from captain_hook.llm.classifier import Answer, Binary, BinaryAnswer, decide
+
+if TYPE_CHECKING:
+    from captain_hook import BaseHookEvent, HookResult
+
+AGREEMENT = 0.35
+CALL_EXCERPT = 4000
+# Answers for an inline test's `decide=`.
+CONFIRMED: dict[str, Answer] = {"block": BinaryAnswer(p_yes=1.0, confidence=1.0)}
+UNCONFIRMED: dict[str, Answer] = {"block": BinaryAnswer(p_yes=0.0, confidence=1.0)}
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """Have the classifier check a block against `rule`, a sentence that says what is forbidden."""
+
+    rule: str
+    timeout_s: float = 3.0
+
+
+def confirmed(evt: BaseHookEvent, result: HookResult) -> HookResult | None:
+    """The block if the classifier agrees, None if it does not, and a warning if it cannot say."""
+    from captain_hook import Action
+    from captain_hook.llm.contexts import PendingToolCall
+
+    if result.confirm is None:
+        return result
+    plain = replace(result, confirm=None)
+    call = PendingToolCall().content(evt)
+    if call is None:
+        return plain
+    state = {"rule": result.confirm.rule, "objection": result.message, "tool_call": call[:CALL_EXCERPT]}
+    question = Binary("Does the tool call do what the rule forbids?")
+    decision = decide(state, {"block": question}, timeout=result.confirm.timeout_s)
+    answer = decision.answers["block"] if decision else None
+    if isinstance(answer, BinaryAnswer):
+        return plain if answer.p_yes >= AGREEMENT else None
+    message = f"Not blocked, because no classifier could confirm this objection: {result.message}"
+    return replace(plain, action=Action.warn, message=message, approve=False)
