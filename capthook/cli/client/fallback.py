@@ -1,0 +1,204 @@
+"""The hook client for machines with no C compiler. `client.c` states the contract.
+
+Run with `python -I -S`. Every import costs each tool call time, so a warm call loads only `_socket`.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import posix
+import sys
+
+PAYLOAD_LIMIT = 32 << 20
+REPLY_LIMIT = 256 << 20
+ATTEMPTS = 2
+START_POLL_SECONDS = 0.01
+DECISIONS = {"PreToolUse": "ask", "PreSkillShellCommand": "deny"}
+
+
+class Failure(Exception):
+    """Why an attempt failed."""
+
+
+def encode(text: str) -> bytes:
+    return text.encode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def read_fully(fd: int, size: int) -> bytes:
+    """Returns less than `size` only at the end of the input."""
+    chunks = []
+    try:
+        posix.set_blocking(fd, True)
+        while size and (chunk := posix.read(fd, min(size, 1 << 16))):
+            chunks.append(chunk)
+            size -= len(chunk)
+    except OSError:
+        pass
+    return b"".join(chunks)
+
+
+def write_fully(fd: int, data: bytes) -> bool:
+    rest = memoryview(data)
+    try:
+        posix.set_blocking(fd, True)
+        while rest:
+            rest = rest[posix.write(fd, rest) :]
+    except OSError:
+        return False
+    return True
+
+
+class Client:
+    def __init__(self, event: str, socket: str, env: list[str], supervisor: list[str]) -> None:
+        self.event, self.socket, self.env, self.supervisor = event, socket, env, supervisor
+        self.run_dir = socket.rpartition("/")[0]
+        self.overdue = "the event did not arrive in time"
+
+    def run(self, deadline: float) -> int:
+        if self.is_nested():
+            return 0
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+        _signal.signal(_signal.SIGALRM, lambda *_: self.fail(self.overdue))
+        _signal.setitimer(_signal.ITIMER_REAL, deadline)
+        request = b"" if self.event == "--start" else self.build_request()
+        for _ in range(ATTEMPTS):
+            try:
+                fd = self.reach_supervisor()
+                return self.relay(fd, request) if request else 0
+            except Failure as failure:
+                cause = str(failure)
+        return self.fail(cause)
+
+    def fail(self, cause: str) -> int:
+        import json
+
+        _signal.signal(_signal.SIGALRM, _signal.SIG_IGN)
+        opening = "" if self.event == "--start" else "capthook could not check this, so no rule has seen it: "
+        cause = "".join(char if char.isprintable() else " " for char in cause)
+        text = f"{opening}{cause}. Run `capthook doctor`."
+        if decision := DECISIONS.get(self.event):
+            output = {"hookEventName": self.event, "permissionDecision": decision}
+            text = json.dumps({"hookSpecificOutput": {**output, "permissionDecisionReason": text}})
+        write_fully(1 if decision else 2, encode(text + "\n"))
+        posix._exit(0 if decision else 1)
+
+    def is_nested(self) -> bool:
+        if not (marker := posix.environ.get(b"CAPTHOOK_NESTED")):
+            return False
+        try:
+            fd = posix.open(f"{self.run_dir}/nested", posix.O_RDONLY | posix.O_NOFOLLOW | posix.O_NONBLOCK)
+        except OSError:
+            return False
+        return posix.fstat(fd).st_uid == posix.geteuid() and read_fully(fd, 256) == marker
+
+    def build_request(self) -> bytes:
+        payload = read_fully(0, PAYLOAD_LIMIT + 1)
+        if len(payload) > PAYLOAD_LIMIT:
+            self.overdue = "the event is larger than 32 MB"
+            while read_fully(0, 1 << 20):
+                continue
+            self.fail(self.overdue)
+        try:
+            cwd = posix.getcwdb()
+        except OSError:
+            cwd = b""
+        env = b"".join(b"%b=%b\0" % variable for variable in posix.environ.items())
+        parts = encode(self.event), cwd, env, payload
+        return b"".join((b"CHK1", *(len(part).to_bytes(4, "little") for part in parts), *parts))
+
+    def relay(self, fd: int, request: bytes) -> int:
+        header = read_fully(fd, 12) if write_fully(fd, request) else b""
+        code, out, err = (int.from_bytes(header[start : start + 4], "little") for start in (0, 4, 8))
+        if code > 255 or max(out, err) > REPLY_LIMIT:
+            raise Failure("the supervisor's answer is malformed")
+        reply = read_fully(fd, out + err)
+        if len(header) + len(reply) < 12 + out + err:
+            raise Failure("the supervisor went away before it answered")
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        write_fully(1, reply[:out])
+        write_fully(2, reply[out:])
+        return code
+
+    def reach_supervisor(self) -> int:
+        self.overdue = "the supervisor did not answer in time"
+        connection = self.dial() or self.start_and_dial()
+        self.overdue = "the supervisor did not answer in time"
+        if sys.platform == "linux":
+            uid = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)[4:8]
+            trusted = [posix.geteuid()]
+        else:
+            uid = connection.getsockopt(0, 1, 76)[4:8]  # SOL_LOCAL, LOCAL_PEERCRED, struct xucred
+            trusted = [posix.geteuid(), 0]  # launchd, which is root, makes a service's socket
+        fd = connection.detach()
+        if int.from_bytes(uid, sys.byteorder) not in trusted:
+            raise Failure(f"another user listens on {self.socket}")
+        return fd
+
+    def dial(self) -> _socket.socket | None:
+        connection = _socket.socket(_socket.AF_UNIX)
+        if connection.connect_ex(self.socket) == 0:
+            return connection
+        connection.close()
+        return None
+
+    def start_and_dial(self) -> _socket.socket:
+        import fcntl
+        import os
+
+        self.overdue = "the supervisor did not start in time"
+        try:
+            os.makedirs(self.run_dir, 0o700, exist_ok=True)
+        except OSError as error:
+            raise Failure(f"{self.run_dir} cannot be made: {error.strerror}") from error
+        if os.path.islink(self.run_dir) or os.stat(self.run_dir).st_uid != os.geteuid():
+            raise Failure(f"{self.run_dir} is not a folder of this user")
+        try:
+            with open(f"{self.run_dir}/start.lock", "ab") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                return self.spawn_and_dial()
+        except OSError as error:
+            raise Failure(f"the supervisor did not start: {error.filename}: {error.strerror}") from error
+
+    def spawn_and_dial(self) -> _socket.socket:
+        import subprocess
+        import time
+
+        log, child = f"{self.run_dir}/start.log", None
+        env = dict(variable.split("=", 1) for variable in self.env)
+        while not (connection := self.dial()):
+            if not child and not self.supervisor_is_alive():
+                with open(log, "wb") as errors:
+                    child = subprocess.Popen(
+                        self.supervisor, env=env, cwd="/", start_new_session=True,
+                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors,
+                    )  # fmt: skip
+            if child and child.poll() is not None:
+                if not self.supervisor_is_alive():
+                    with open(log, errors="replace") as words:
+                        lines = words.read()[-511:].strip().splitlines() or ["it exited without a message"]
+                    raise Failure(f"the supervisor did not start: {lines[-1]}")
+                child = None
+            time.sleep(START_POLL_SECONDS)
+        return connection
+
+    def supervisor_is_alive(self) -> bool:
+        import fcntl
+
+        try:
+            with open(f"{self.run_dir}/lock", "rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+
+def main(arguments: list[str]) -> int:
+    if "--" not in arguments[3:-1] or not arguments[2].isdecimal():
+        write_fully(2, b"capthook: the hook client's arguments are damaged. Run `capthook install`.\n")
+        return 1
+    event, socket, milliseconds, *rest = arguments
+    separator = rest.index("--")
+    return Client(event, socket, rest[:separator], rest[separator + 1 :]).run(int(milliseconds) / 1000)
+
+
+if __name__ == "__main__":
+    posix._exit(main(sys.argv[1:]))
