@@ -29,6 +29,7 @@ class RunProgram(Request[Finished], frozen=True):
     cwd: str | None = None
     env: dict[str, str] = {}
     timeout: float = 30
+    merge_stderr: bool = False
 
 
 class RunGit(Request[Finished], frozen=True):
