@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from captain_hook.catalog import PackKind, ToolMapping
-
 from capthook.capabilities.vocabulary import Capabilities
 
 
@@ -42,3 +41,7 @@ class ActivePacks:
     problems: tuple[str, ...] = ()
     # Told once a session: grants that wait for a decision, a corrupt roster.
     notices: tuple[str, ...] = ()
+    # The notices that mean something is broken: a corrupt roster, settings file or grants file.
+    faults: tuple[str, ...] = ()
+    # Those of `packs` that have nothing to say in this project, each with the git marker that it waits for.
+    dormant: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,155 @@
+"""Find which build manifests a project holds, without ever making a guard wait for a large tree."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from pathspec.pattern import Pattern
+
+from capthook.packs.repository import find_repository, small_text
+from capthook.packs.watch import Watch
+
+# A project this small is walked at once and checked at every event. A larger one is left to a thread.
+QUICK_FOLDERS = 32
+QUICK_ENTRIES = 2_000
+WALK_FOLDERS_LIMIT = 200_000
+WALK_ENTRIES_LIMIT = 5_000_000
+IGNORE_FILE_BYTES = 256 * 1024
+# The thread rests at least this long, and REST_FACTOR times as long as it last worked.
+REST_SECONDS = 1.0
+REST_FACTOR = 20
+VCS_FOLDERS = frozenset({".git", ".hg", ".jj", ".svn", ".sl", ".bzr"})
+# Each ignore file with the length of its folder's path, the outermost first.
+Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
+
+
+@dataclass(frozen=True)
+class Walk:
+    found: frozenset[str]
+    complete: bool
+    watch: Watch
+
+
+class ManifestFinder:
+    """What one project holds of `names`, kept up to date."""
+
+    def __init__(self, project: Path, names: frozenset[str], *, descend: bool, background: bool) -> None:
+        self._project = project
+        self._names = names
+        self._descend = descend
+        self._background = background
+        self._last: Walk | None = None
+        self._large = False
+        self._rest_until = 0.0
+        self._reported: frozenset[str] = frozenset()
+
+    def find(self, watch: Watch) -> frozenset[str]:
+        """What is known now. `watch` learns what can be checked cheaply, and `outdated` covers the rest."""
+        if not self._descend:
+            return self._at_root(watch)
+        if not self._large and not (self._last and self._last.watch.fresh()):
+            limits = (QUICK_FOLDERS, QUICK_ENTRIES) if self._background else ()
+            self._last = walk(self._project, self._names, *limits)
+            self._large = self._background and not self._last.complete
+        assert self._last
+        self._reported = self._last.found
+        if not self._large:
+            watch.include(self._last.watch)
+            return self._reported
+        self._refresh_when_rested()
+        return self._reported | self._at_root(watch)
+
+    def outdated(self) -> bool:
+        if not (self._large and self._last):
+            return False
+        self._refresh_when_rested()
+        return self._last.found != self._reported
+
+    def _at_root(self, watch: Watch) -> frozenset[str]:
+        present = [name for name in self._names if watch.add(self._project / name)]
+        if not present:
+            return frozenset()
+        ignores = _with_ignore_file(_inherited_ignores(self._project, watch), self._project, watch)
+        return frozenset(name for name in present if not _ignored(ignores, str(self._project / name)))
+
+    def _refresh_when_rested(self) -> None:
+        if time.monotonic() >= self._rest_until:
+            self._rest_until = float("inf")
+            threading.Thread(target=self._refresh, name="manifest walk", daemon=True).start()
+
+    def _refresh(self) -> None:
+        began = time.monotonic()
+        try:
+            if not (self._last and self._last.complete and self._last.watch.fresh()):
+                self._last = walk(self._project, self._names)
+        finally:
+            now = time.monotonic()
+            self._rest_until = now + max(REST_SECONDS, REST_FACTOR * (now - began))
+
+
+def walk(
+    project: Path, names: frozenset[str], folders: int = WALK_FOLDERS_LIMIT, entries: int = WALK_ENTRIES_LIMIT
+) -> Walk:
+    """Search breadth first, past no link, no VCS folder and nothing that git ignores."""
+    watch = Watch()
+    found: set[str] = set()
+    pending = deque([(project, _inherited_ignores(project, watch))])
+    while pending and found != names:
+        folders -= 1
+        if folders < 0:
+            return Walk(frozenset(found), False, watch)
+        folder, ignores = pending.popleft()
+        watch.add(folder)
+        ignores = _with_ignore_file(ignores, folder, watch)
+        with suppress(OSError), os.scandir(folder) as listing:
+            for entry in listing:
+                entries -= 1
+                if entries < 0:
+                    return Walk(frozenset(found), False, watch)
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in VCS_FOLDERS and not _ignored(ignores, entry.path + "/"):
+                        pending.append((Path(entry.path), ignores))
+                elif entry.name in names and not _ignored(ignores, entry.path):
+                    found.add(entry.name)
+    return Walk(frozenset(found), True, watch)
+
+
+def _inherited_ignores(project: Path, watch: Watch) -> Ignores:
+    repository = find_repository(project)
+    if repository is None:
+        return ()
+    ignores = _with_rules((), repository.top, repository.common_dir / "info/exclude", watch)
+    for folder in reversed(project.parents):
+        if folder.is_relative_to(repository.top):
+            ignores = _with_ignore_file(ignores, folder, watch)
+    # A project inside an ignored folder (of a dotfiles repository, say) is no part of that repository.
+    return () if project != repository.top and _ignored(ignores, f"{project}/") else ignores
+
+
+def _with_ignore_file(ignores: Ignores, folder: Path, watch: Watch) -> Ignores:
+    file = folder / ".gitignore"
+    return _with_rules(ignores, folder, file, watch) if os.path.isfile(file) else ignores
+
+
+def _with_rules(ignores: Ignores, folder: Path, file: Path, watch: Watch) -> Ignores:
+    watch.add(file)
+    patterns: list[Pattern] = []
+    for line in small_text(file, IGNORE_FILE_BYTES).splitlines():
+        # Git passes over a line that it cannot read.
+        with suppress(ValueError):
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return (*ignores, (len(str(folder)) + 1, GitIgnoreSpec(patterns)))
+
+
+def _ignored(ignores: Ignores, path: str) -> bool:
+    for prefix, spec in reversed(ignores):
+        if (verdict := spec.check_file(path[prefix:]).include) is not None:
+            return verdict
+    return False

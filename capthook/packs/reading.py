@@ -1,0 +1,242 @@
+"""Turn a site and its grant into a pack. No pack code is imported."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from capthook.capabilities.grants import Grant
+from capthook.capabilities.vocabulary import Cap, Capabilities, Capability
+from capthook.claude.roster import BOOKKEEPING, PLUGIN_JSON
+from capthook.errors import CapthookError
+from capthook.files import read_json
+from capthook.packs.imports import add_project_modules
+from capthook.packs.manifest import SIGNALLER, Manifest, read_manifest
+from capthook.packs.pack import Pack
+from capthook.packs.sites import PACK_FOLDER, Site, holds_home
+from capthook.packs.tree import Tree, TreeReader
+from capthook.packs.watch import Watch
+
+# They travel to the worker in one frame.
+SOURCE_BYTES_LIMIT = 3 * 1024 * 1024
+HELD_BY_LOCAL_HOOKS = Capabilities.bare([Cap.TRANSCRIPT, Cap.GIT, Cap.PROCESSES, Cap.LLM])
+# `.claude/hooks` is shared with other scripts, whose output must not restart a worker or end a grant.
+LOCAL_SUFFIXES = (".py", ".toml", ".md", ".yaml", ".yml")
+LOG_SUFFIXES = (".log", ".jsonl")
+
+
+@dataclass
+class Reading:
+    """What was found at a site. With neither `pack` nor `problems`, there is no pack there."""
+
+    site: Site
+    grant: Grant
+    pack: Pack | None = None
+    manifest: Manifest = field(default_factory=Manifest)
+    problems: list[str] = field(default_factory=list)
+    # Its hooks and their data or, if it was read whole, everything that it can run.
+    tree: Tree = field(default_factory=Tree)
+    watch: Watch = field(default_factory=Watch)
+
+    @property
+    def revision(self) -> str | None:
+        """The hash that a grant is tied to, once the pack is read whole. None if it is too large to hash."""
+        return None if self.tree.overflow else self.tree.digest
+
+    @property
+    def lapsed(self) -> list[Capability]:
+        """Granted for other files than these."""
+        held = self.pack.held if self.pack else Capabilities()
+        return sorted({item.capability for item in self.grant.granted} - held)
+
+    @property
+    def waiting(self) -> list[Capability]:
+        """What the user has yet to decide on."""
+        if self.pack is None:
+            return []
+        return sorted({*self.pack.declared, *self.lapsed} - self.pack.held - set(self.grant.declined))
+
+
+def read_pack(site: Site, home: Path, grant: Grant | None = None, *, whole: bool = False) -> Reading:
+    reading = Reading(site, grant or Grant(site.id, site.origin))
+    try:
+        if site.kind == "builtin" or _snapshot(reading, home):
+            reading.pack = _build(reading, home, whole=whole or reading.grant.pinned)
+    except CapthookError as error:
+        reading.problems.append(
+            f"{site.id} is not loaded: {error}. None of its rules run until that is mended."
+        )
+    return reading
+
+
+def plugin_details(reading: Reading) -> dict[str, Any]:
+    """The plugin's `plugin.json`, which Claude Code does not require."""
+    if not _readable(reading, PLUGIN_JSON):
+        return {}
+    details = read_json(reading.site.root / PLUGIN_JSON)
+    if not isinstance(details, dict):
+        raise CapthookError(f"{reading.site.root / PLUGIN_JSON} is not a JSON object")
+    return details
+
+
+def _snapshot(reading: Reading, home: Path) -> bool:
+    """Read the pack's own files. Returns whether there is a pack."""
+    site = reading.site
+    folder = site.root if site.kind == "local" else site.root / PACK_FOLDER
+    if not reading.watch.add(folder) and not (site.kind == "plugin" and folder.is_symlink()):
+        return False
+    reader = TreeReader(site.root, site.boundary, reading.watch)
+    if site.kind == "local":
+        reading.tree = reader.read(
+            "", lambda name, is_folder: _in_use(name) and (is_folder or _is_text(name))
+        )
+        if not _mentions_library(reading):
+            return False
+    else:
+        reading.tree = reader.read(PACK_FOLDER, lambda name, _: _in_use(name))
+        if reading.watch.add(site.root / PLUGIN_JSON):
+            reader.read(PLUGIN_JSON, lambda *_: False)
+    if holds_home(site.boundary, home):
+        raise CapthookError(
+            f"its folder {site.boundary} holds your whole home folder, which no pack may read"
+        )
+    if reading.tree.overflow:
+        raise CapthookError(f"{folder} is too large: {reading.tree.overflow}")
+    for name in ("", PACK_FOLDER, site.hooks_prefix.rstrip("/")):
+        _readable(reading, name)
+    if site.kind == "plugin" and not _readable(reading, site.manifest_name):
+        raise CapthookError(f"{folder} has no pack.toml (an empty one will do)")
+    if not os.path.isdir(site.root / site.hooks_prefix):
+        raise CapthookError(f"{folder} has no hooks/ folder")
+    return True
+
+
+def _build(reading: Reading, home: Path, *, whole: bool) -> Pack:
+    site = reading.site
+    if site.kind == "builtin" or _readable(reading, site.manifest_name):
+        reading.manifest = read_manifest(site.root / site.manifest_name, site.id)
+    manifest = reading.manifest
+    files = None if site.kind == "builtin" else _sources(reading)
+    details = _details_or_problem(reading)
+    if whole and site.kind != "builtin":
+        _read_the_rest(reading, home)
+    unasked = {"builtin": manifest.declared, "local": HELD_BY_LOCAL_HOOKS, "plugin": Capabilities()}[
+        site.kind
+    ]
+    granted = reading.grant.live(reading.revision)
+    held = Capabilities(
+        item for item in unasked | granted if item.name is not Cap.SIGNAL or site.id == SIGNALLER
+    )
+    repository = details.get("repository")
+    return Pack(
+        id=site.id,
+        kind=site.kind,
+        root=site.root,
+        hooks_dir=site.root / site.hooks_prefix,
+        files=files,
+        digest=reading.tree.digest,
+        declared=manifest.declared,
+        held=held,
+        may_run_unconfined=held.holds(Cap.UNCONFINED),
+        tools=manifest.tools,
+        resources=manifest.resources,
+        version=_text(details.get("version")),
+        repository=_text(repository.get("url") if isinstance(repository, dict) else repository),
+    )
+
+
+def _sources(reading: Reading) -> dict[str, bytes]:
+    site = reading.site
+    files = {}
+    for name, entry in sorted(reading.tree.entries.items()):
+        if not name.startswith(site.hooks_prefix):
+            continue
+        if name.endswith(".py") and entry.data is not None:
+            files[name.removeprefix(site.hooks_prefix)] = entry.data
+        elif entry.data is None and _may_hold_rules(site, name):
+            reading.problems.append(
+                f"{site.id}: {site.root / name} {entry.withheld}, so it is not loaded. Put a plain copy there."
+            )
+    if sum(map(len, files.values())) > SOURCE_BYTES_LIMIT:
+        raise CapthookError(f"its Python files hold more than {SOURCE_BYTES_LIMIT >> 20} MB")
+    return files
+
+
+def _read_the_rest(reading: Reading, home: Path) -> None:
+    site = reading.site
+
+    def wanted(name: str, is_folder: bool) -> bool:
+        if name == ".git" or name in BOOKKEEPING or name.endswith(".DS_Store"):
+            return False
+        return is_folder or site.kind == "plugin" or not name.endswith(LOG_SUFFIXES)
+
+    reader = TreeReader(site.root, site.boundary, reading.watch)
+    reader.read("", wanted)
+    # The snapshot's bytes are the ones that will run, so they are the ones that count.
+    reader.tree.entries |= reading.tree.entries
+    if site.kind == "local" and not holds_home(Path(site.origin), home):
+        add_project_modules(reader, site.root, reading.watch)
+    reading.tree = reader.tree
+
+
+def _details_or_problem(reading: Reading) -> dict[str, Any]:
+    try:
+        return plugin_details(reading)
+    except CapthookError as error:
+        reading.problems.append(
+            f"{reading.site.id}: {error}. Its rules still run, but the file needs mending."
+        )
+        return {}
+
+
+def _readable(reading: Reading, name: str) -> bool:
+    """Whether the file exists. One that exists but was not read is an error."""
+    entry = reading.tree.entries.get(name)
+    if entry and entry.data is None:
+        raise CapthookError(f"{reading.site.root / name} {entry.withheld}")
+    return entry is not None
+
+
+def _mentions_library(reading: Reading) -> bool:
+    return any(
+        _is_hook_file(entry.data) if entry.data is not None else _may_hold_rules(reading.site, name)
+        for name, entry in reading.tree.entries.items()
+        if name.endswith(".py") or entry.data is None
+    )
+
+
+def _may_hold_rules(site: Site, name: str) -> bool:
+    """Whether a file that we would not load is worth a complaint. Only the verdict leaves this function."""
+    path = site.root / name
+    if site.kind == "plugin":
+        return name.endswith(".py") or os.path.isdir(path)
+    try:
+        files = list(path.glob("*.py")) if path.is_dir() else [path] if name.endswith(".py") else []
+        return any(not file.is_file() or _is_hook_file(_start_of(file)) for file in files)
+    except OSError:
+        return True
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(64 * 1024)
+
+
+def _is_hook_file(data: bytes) -> bool:
+    # Without its NULs a UTF-16 file is recognised too, and then reported rather than passed over.
+    return b"captain_hook" in data.replace(b"\0", b"")
+
+
+def _in_use(name: str) -> bool:
+    last = name.rpartition("/")[2]
+    return not last.startswith(".") and last not in ("__pycache__", "node_modules", "venv")
+
+
+def _is_text(name: str) -> bool:
+    return name.endswith(LOCAL_SUFFIXES)
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

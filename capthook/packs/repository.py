@@ -1,0 +1,41 @@
+"""Find a folder's git repository by reading files alone: running git would obey the repository's config."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+POINTER_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+    common_dir: Path
+    # The main checkout, when `top` is a linked worktree of one.
+    main_checkout: Path | None = None
+
+
+def find_repository(folder: Path) -> Repository | None:
+    for top in (folder, *folder.parents):
+        dot_git = top / ".git"
+        if os.path.isdir(dot_git):
+            return Repository(top, dot_git)
+        if pointer := small_text(dot_git, POINTER_BYTES).strip().removeprefix("gitdir:").strip():
+            git_dir = top / pointer
+            shared = small_text(git_dir / "commondir", POINTER_BYTES).strip()
+            common = Path(os.path.realpath(git_dir / shared))
+            return Repository(top, common, common.parent if shared and common.name == ".git" else None)
+    return None
+
+
+def small_text(path: Path, limit: int) -> str:
+    """The start of one of git's text files; empty if it is missing or is not a regular file."""
+    try:
+        if not path.is_file():
+            return ""
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            return file.read(limit).replace("\0", "")
+    except OSError:
+        return ""
