@@ -1,0 +1,38 @@
+"""The command line of a Bash call: what is written in it, and what it will run."""
+
+from captain_hook.shell import Command, CommandLine, Occurrence, Redirect, Word, parse_command_line
+from captain_hook.shell.calls import Call, Cmd
+from captain_hook.shell.globs import Expansion
+from captain_hook.shell.schema import (
+    Arguments,
+    CommandMatches,
+    CommandSchema,
+    Operand,
+    Option,
+    OptionIs,
+    PathMatches,
+    PathsMatch,
+)
+from captain_hook.shell.targets import Target, Targets
+
+__all__ = [
+    "Arguments",
+    "Call",
+    "Cmd",
+    "Command",
+    "CommandLine",
+    "CommandMatches",
+    "CommandSchema",
+    "Expansion",
+    "Occurrence",
+    "Operand",
+    "Option",
+    "OptionIs",
+    "PathMatches",
+    "PathsMatch",
+    "Redirect",
+    "Target",
+    "Targets",
+    "Word",
+    "parse_command_line",
+]

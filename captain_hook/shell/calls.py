@@ -1,0 +1,243 @@
+"""`evt.cmd`: the command line of one event, and the calls in it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from captain_hook.shell.command import Command, Redirect, Span, Word, normalize_executable
+from captain_hook.shell.line import (
+    CommandLine,
+    CommandLineQuery,
+    Occurrence,
+    parse_command_line,
+    replace_spans,
+)
+from captain_hook.shell.targets import Target, Targets
+
+# Options that come before a program's verb and take the next word as their value.
+_VALUED_BEFORE_VERB = {
+    "git": "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source",
+    "jj": "-R --repository --at-op --at-operation --color --config --config-file --config-toml",
+    "gh": "-R --repo",
+    "go": "-C",
+    "cargo": "-C -Z --color --config",
+    "docker": "-H -c -l --host --context --config --log-level",
+    "kubectl": "-n -s --namespace --context --cluster --kubeconfig --server --user",
+    "npm": "-w --prefix --workspace",
+    "pnpm": "-C -F --dir --filter",
+    "uv": "--directory --project --color --cache-dir --config-file",
+}
+
+
+class Rewriter(Protocol):
+    def rewrite_command(self, command: str, /, *, note: str | None = None) -> Any: ...
+
+
+class Cmd:
+    """A command line and the directory that it starts in. Nothing is parsed until it is asked for."""
+
+    def __init__(
+        self, raw: str | CommandLine = "", cwd: Path | None = None, event: Rewriter | None = None
+    ) -> None:
+        self.raw = str(raw)
+        self.cwd = cwd
+        self._event = event
+        self._edits: dict[Span, str] = {}
+        self._notes: list[str] = []
+
+    @classmethod
+    def parse(cls, text: str) -> Cmd | None:
+        """A `Cmd` that belongs to no event; None if the text could not be read at all."""
+        line = parse_command_line(text)
+        return None if line.unreadable and not line else cls(text)
+
+    @cached_property
+    def line(self) -> CommandLine:
+        return parse_command_line(self.raw)
+
+    @property
+    def q(self) -> CommandLineQuery:
+        return self.line.q
+
+    @cached_property
+    def _calls(self) -> tuple[Call, ...]:
+        return tuple([Call(self, occurrence) for occurrence in self.line.occurrences])
+
+    def calls(self, name: str | None = None) -> tuple[Call, ...]:
+        """Every call on the line, nested ones included, or those of one program."""
+        if name is None:
+            return self._calls
+        name = name.lower()
+        return tuple([call for call in self._calls if call.name == name])
+
+    def call(self, name: str) -> Call | None:
+        return next(iter(self.calls(name)), None)
+
+    def runs(self, *argv: str) -> bool:
+        """Whether any call starts with these words, seen through wrappers, paths and leading options."""
+        return bool(argv) and any(words[: len(argv)] == argv for words in self._spellings)
+
+    def has_words(self, tokens: Sequence[str]) -> bool:
+        """Whether any call has these words in a row. `a|b` is either word, and `*` is any one word."""
+        wanted = [token.split("|") for token in " ".join(tokens).split()]
+        return bool(wanted) and any(
+            all(word in choices or choices == ["*"] for word, choices in zip(run, wanted, strict=True))
+            for words in self._spellings
+            for run in zip(*(words[offset:] for offset in range(len(wanted))), strict=False)
+        )
+
+    @cached_property
+    def _spellings(self) -> set[tuple[str, ...]]:
+        spellings = set()
+        for call in self._calls:
+            values = [word.raw if word.resolved is None else word.resolved for word in call.command.words[1:]]
+            spellings |= {call.source.argv, call.command.argv, (call.name, *values), call.verb_argv}
+            spellings |= {call.source.argv[index:] for index in _wrapper_positions(call)}
+            spellings.add((normalize_executable(call.source.executable), *call.source.args))
+        return spellings
+
+    def discard_edits(self) -> None:
+        """Forget earlier `Call.sub` replacements: each rule starts from the original line."""
+        self._edits, self._notes = {}, []
+
+    def _rewrite(self, span: Span, text: str, note: str | None) -> Any:
+        if self._event is None:
+            raise RuntimeError("sub() needs the `evt.cmd` of a PreToolUse or PermissionRequest event")
+        try:
+            rewritten = replace_spans(self.raw, {**self._edits, span: text})
+        except ValueError:
+            return None
+        self._edits[span] = text
+        if note and note not in self._notes:
+            self._notes.append(note)
+        return self._event.rewrite_command(rewritten, note="\n".join(self._notes) or None)
+
+    def __str__(self) -> str:
+        return self.raw
+
+    def __repr__(self) -> str:
+        return f"Cmd({self.raw!r})"
+
+    def __bool__(self) -> bool:
+        return bool(self.raw)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.raw
+
+
+def _wrapper_positions(call: Call) -> list[int]:
+    """Where inner wrappers start, so that `sudo` is found in `time sudo make`."""
+    wrapping = call.source.argv[: len(call.source.args) - len(call.args)][:32]
+    return [index for index, word in enumerate(wrapping) if word in call.wrappers]
+
+
+class Call:
+    """One occurrence of a program, seen through its wrappers."""
+
+    def __init__(self, cmd: Cmd, occurrence: Occurrence) -> None:
+        self.cmd = cmd
+        self.occurrence = occurrence
+        self.source: Command = occurrence.command
+        self.command: Command = self.source.unwrapped
+        self.name = normalize_executable(self.command.executable)
+        self.args = self.command.args
+
+    @property
+    def wrappers(self) -> tuple[str, ...]:
+        return self.command.wrappers
+
+    @property
+    def redirects(self) -> tuple[Redirect, ...]:
+        return self.source.redirects
+
+    @property
+    def nested(self) -> bool:
+        return self.occurrence.nesting > 0
+
+    @property
+    def substituted(self) -> bool:
+        """Whether a substitution supplies any argument."""
+        return bool(self.command.dropped) or any(word.substituted for word in self.command.words[1:])
+
+    @property
+    def spliceable(self) -> bool:
+        return self.source.span is not None
+
+    @cached_property
+    def cwd(self) -> Path | None:
+        """The directory after earlier `cd`s; None if it cannot be told."""
+        directory = self.occurrence.directory
+        if directory is None or "\0" in directory:
+            return None
+        if directory == ".":
+            return self.cmd.cwd
+        directory = os.path.expanduser(directory)
+        if self.cmd.cwd is None and not os.path.isabs(directory):
+            return None
+        return Path(os.path.normpath(os.path.join(self.cmd.cwd or "", directory)))
+
+    @cached_property
+    def leading_options(self) -> tuple[str, ...]:
+        """The options before the first operand, with the values of those known to take one."""
+        valued, index = _VALUED_BEFORE_VERB.get(self.name, "").split(), 0
+        while index < len(self.args) and _is_option(self.args[index]):
+            index += 2 if self.args[index] in valued else 1
+        return self.args[:index]
+
+    @property
+    def verb_argv(self) -> tuple[str, ...]:
+        return (self.name, *self.args[len(self.leading_options) :])
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        end = self.args.index("--") if "--" in self.args else len(self.args)
+        return tuple(filter(_is_option, self.args[:end]))
+
+    @cached_property
+    def targets(self) -> Targets:
+        start = len(self.leading_options)
+        operands, options_ended = [], False
+        for argument, word in zip(self.args[start:], self.command.words[start + 1 :], strict=True):
+            if argument == "--" and not options_ended:
+                options_ended = True
+            elif options_ended or not _is_option(argument):
+                operands.append(word)
+        return self.targets_of(operands)
+
+    def targets_of(self, words: Sequence[Word]) -> Targets:
+        complete = not self.command.dropped and not any(word.substituted for word in words)
+        return Targets(tuple(Target(word.resolved, word.raw, self.cwd) for word in words), complete)
+
+    def sub(
+        self, old: str, new: str, *, args: Iterable[Target] | None = None, note: str | None = None
+    ) -> Any:
+        """A rewrite that runs `new` in place of the program `old`, with the same arguments or with `args`.
+
+        Replacements made by one rule accumulate. None if this call cannot be replaced faithfully.
+        """
+        span, program = self.source.span, self.command.words[0].span
+        if span is None or program is None or normalize_executable(old) != self.name:
+            return None
+        if isinstance(args, Targets) and not args.complete:
+            return None
+        if any(
+            re.search(r"""["$`\\]""" if quote == '"' else "'", new)
+            for quote in self.occurrence.quote_contexts
+        ):
+            return None
+        if args is None:
+            return self.cmd._rewrite(program, new, note)
+        operands = ["./" * (target.value or "").startswith("-") + target.raw for target in args]
+        return self.cmd._rewrite((program[0], span[1]), " ".join([new, *operands]), note)
+
+    def __repr__(self) -> str:
+        return f"Call({self.source.raw!r})"
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") and word not in ("-", "--")
