@@ -26,10 +26,12 @@ class Granted(msgspec.Struct, frozen=True):
     capability: Capability
     # The hash of the files that it is tied to. None for low risk, and when it follows updates.
     pinned_to: str | None
+    # The user's own idea, so it is offered again after an update although the pack does not declare it.
+    undeclared: bool = False
 
 
 class Grant(msgspec.Struct, frozen=True):
-    """The user's decisions about one pack. `origin` is a local pack's project, or where a plugin comes from."""
+    """The user's decisions about one pack. `origin` is its project, or where its plugin comes from."""
 
     pack: str
     origin: str

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 import msgspec
 
@@ -90,8 +91,20 @@ class Capabilities(frozenset[Capability]):
     def holds(self, name: Cap) -> bool:
         return any(capability.name is name for capability in self)
 
+    def covers(self, wanted: Capability) -> bool:
+        """Whether one of these is `wanted` or a wider form of it, by its text. For advice, not checks."""
+        return any(_includes(item, wanted) for item in self if item.name is wanted.name)
+
     def values(self, name: Cap) -> list[str]:
         return sorted(capability.value for capability in self if capability.name is name)
+
+
+def _includes(wide: Capability, narrow: Capability) -> bool:
+    if not narrow.value or wide == narrow:
+        return True
+    if wide.name is Cap.EXEC:
+        return narrow.value.startswith(wide.value + " ")
+    return fnmatchcase(narrow.value, wide.value) or fnmatchcase(narrow.value, wide.value.rstrip("/") + "/*")
 
 
 def cap_named(name: str) -> Cap:

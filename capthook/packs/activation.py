@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import time
 from collections import deque
@@ -22,6 +23,8 @@ QUICK_ENTRIES = 2_000
 WALK_FOLDERS_LIMIT = 200_000
 WALK_ENTRIES_LIMIT = 5_000_000
 IGNORE_FILE_BYTES = 256 * 1024
+# A pattern becomes a regular expression, whose time grows by a power with each wildcard.
+WILDCARDS_LIMIT = 4
 # The thread rests at least this long, and REST_FACTOR times as long as it last worked.
 REST_SECONDS = 1.0
 REST_FACTOR = 20
@@ -143,8 +146,9 @@ def _with_rules(ignores: Ignores, folder: Path, file: Path, watch: Watch) -> Ign
     patterns: list[Pattern] = []
     for line in small_text(file, IGNORE_FILE_BYTES).splitlines():
         # Git passes over a line that it cannot read.
-        with suppress(ValueError):
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+        with suppress(ValueError, re.error):
+            if len(re.findall(r"\*+", line)) <= WILDCARDS_LIMIT:
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
     return (*ignores, (len(str(folder)) + 1, GitIgnoreSpec(patterns)))
 
 

@@ -34,7 +34,7 @@ class _Project:
 
 
 class Discovery:
-    """`resident` is for the supervisor, which leaves a large project's walk to a thread. Others wait for it."""
+    """`resident` is for the supervisor, which leaves a large project's walk to a thread. Others wait."""
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class Discovery:
 
 
 def awake(active: ActivePacks, project: Path, cwd: Path) -> list[Pack]:
-    """The packs to wake for a call. A dormant one wakes while the session is in a repository with its marker."""
+    """The packs to wake for a call. A dormant one wakes while `cwd` is in a repository with its marker."""
     repository = find_repository(cwd) if active.dormant and cwd != project else None
     return [
         pack

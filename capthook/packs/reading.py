@@ -20,7 +20,7 @@ from capthook.packs.tree import Tree, TreeReader
 from capthook.packs.watch import Watch
 
 # They travel to the worker in one frame.
-SOURCE_BYTES_LIMIT = 3 * 1024 * 1024
+SOURCE_BYTES_LIMIT = 16 * 1024 * 1024
 HELD_BY_LOCAL_HOOKS = Capabilities.bare([Cap.TRANSCRIPT, Cap.GIT, Cap.PROCESSES, Cap.LLM])
 # `.claude/hooks` is shared with other scripts, whose output must not restart a worker or end a grant.
 LOCAL_SUFFIXES = (".py", ".toml", ".md", ".yaml", ".yml")
@@ -48,15 +48,21 @@ class Reading:
     @property
     def lapsed(self) -> list[Capability]:
         """Granted for other files than these."""
-        held = self.pack.held if self.pack else Capabilities()
-        return sorted({item.capability for item in self.grant.granted} - held)
+        if self.pack is None:
+            return []
+        wanted = {item.capability for item in self.grant.granted if item.undeclared} | self.pack.declared
+        return sorted(wanted.intersection(item.capability for item in self.grant.granted) - self.pack.held)
 
     @property
     def waiting(self) -> list[Capability]:
         """What the user has yet to decide on."""
         if self.pack is None:
             return []
-        return sorted({*self.pack.declared, *self.lapsed} - self.pack.held - set(self.grant.declined))
+        return [item for item in sorted({*self.pack.declared, *self.lapsed}) if not self.settled(item)]
+
+    def settled(self, capability: Capability) -> bool:
+        """Whether the pack holds it, or the user has turned it down."""
+        return capability in self.grant.declined or bool(self.pack and self.pack.held.covers(capability))
 
 
 def read_pack(site: Site, home: Path, grant: Grant | None = None, *, whole: bool = False) -> Reading:
@@ -157,7 +163,7 @@ def _sources(reading: Reading) -> dict[str, bytes]:
             files[name.removeprefix(site.hooks_prefix)] = entry.data
         elif entry.data is None and _may_hold_rules(site, name):
             reading.problems.append(
-                f"{site.id}: {site.root / name} {entry.withheld}, so it is not loaded. Put a plain copy there."
+                f"{site.id}: {site.root / name} {entry.withheld}, so it is not loaded. Put a copy there."
             )
     if sum(map(len, files.values())) > SOURCE_BYTES_LIMIT:
         raise CapthookError(f"its Python files hold more than {SOURCE_BYTES_LIMIT >> 20} MB")

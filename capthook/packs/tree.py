@@ -57,7 +57,7 @@ class TreeReader:
         self._bytes_left = TOTAL_BYTES_LIMIT
 
     def read(self, start: str, wanted: Wanted) -> Tree:
-        """Add what lies at or below `start`. `wanted(path, is_folder)` picks what to descend into and read."""
+        """Add what lies at or below `start`. `wanted(path, is_folder)` picks what to enter and read."""
         pending: deque[tuple[str, frozenset[Path]]] = deque([(start, frozenset())])
         while pending and not self.tree.overflow:
             name, above = pending.popleft()
