@@ -27,7 +27,7 @@ class RunProgram(Request[Finished], frozen=True):
     argv: list[str]
     stdin: bytes | None = None
     cwd: str | None = None
-    env: dict[str, str] = {}
+    env: dict[str, str] = msgspec.field(default_factory=dict)
     timeout: float = 30
     merge_stderr: bool = False
 
@@ -38,6 +38,7 @@ class RunGit(Request[Finished], frozen=True):
     args: list[str]
     cwd: str | None = None
     timeout: float = 5
+    stdin: bytes | None = None
 
 
 class Notify(Request[bool], frozen=True):

@@ -8,6 +8,7 @@ import glob
 import io
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, Self
@@ -39,6 +40,8 @@ def install() -> None:
     }
     for name, retry in retries.items():
         setattr(os, name, _with_retry(getattr(os, name), retry))
+    # Left alone, it finds the folder by trying to write in each candidate.
+    tempfile._get_default_tempdir = lambda: os.environ.copy().get("TMPDIR") or "/tmp"  # type: ignore[attr-defined]
     # The broker takes paths, not descriptors of folders.
     shutil._use_fd_functions = False  # type: ignore[attr-defined]
     if hasattr(shutil, "_rmtree_impl"):

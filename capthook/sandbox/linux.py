@@ -31,7 +31,7 @@ def available() -> str | None:
         if not seccompy.supported():
             return "this kernel has no seccomp filters"
         if not landlockpy.supported():
-            return "Landlock is off or missing (it needs Linux 5.13 or later, with `landlock` in the `lsm=` list)"
+            return "Landlock is off or missing (it needs Linux 5.13, with `landlock` in the `lsm=` list)"
     except OSError as error:
         return f"the kernel refuses seccomp or Landlock ({error})"
     return None

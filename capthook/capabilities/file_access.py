@@ -1,0 +1,116 @@
+"""Whether one pack, on one call, may read or change a path. Paths are real. Blocks, so use it in a thread."""
+
+from __future__ import annotations
+
+import errno
+import os
+from functools import cached_property
+
+from capthook.capabilities.named_paths import named_files, named_paths
+from capthook.capabilities.service import Asker, Context, Refused
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.sandbox import reach
+from capthook.sandbox.protected import Protected
+
+
+class OffLimits(PermissionError):
+    """A grant covers the path, but it is among those that no grant reaches."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(errno.EACCES, "No grant reaches this path", path)
+
+
+class FileAccess:
+    def __init__(self, context: Context, asker: Asker) -> None:
+        self._context = context
+        self._paths = context.paths
+        self._pack = asker.pack
+        self._call = asker.call
+        self._project = asker.call.session.project
+
+    def check_read(self, path: str) -> None:
+        if not self.is_granted_to_read(path):
+            raise Refused(Capability(Cap.READ, path))
+        if reach.covers(reach.secrets(self._paths), path):
+            raise OffLimits(path)
+
+    def check_list(self, path: str) -> None:
+        # Builtin guards work out where a command leads through `cd` and variables, and look at what is there.
+        if self._pack.kind == "builtin" and self._holds_tool_paths(Cap.READ):
+            return
+        if not (self._holds_tool_paths(Cap.READ) and path in self.named):
+            self.check_read(path)
+        elif reach.covers(reach.secrets(self._paths), path):
+            raise OffLimits(path)
+
+    def check_write(self, path: str) -> None:
+        if not reach.covers(self._writable, path) and not self._is_named(Cap.WRITE, path):
+            raise Refused(Capability(Cap.WRITE, path))
+        if self._protected.holds(path):
+            raise OffLimits(path)
+
+    def check_entry(self, path: str) -> None:
+        """For removing, moving or changing the entry itself, which may be a folder or a link."""
+        self.check_write(path)
+        real = os.path.realpath(path)
+        if self._protected.holds(real) or any(map(self._protected.lies_below, {path, real})):
+            raise OffLimits(path)
+
+    def check_new_folder(self, path: str) -> None:
+        """The folders on the way to a granted path may be made too."""
+        if not any(reach.within(area, path) for area in self._writable):
+            self.check_write(path)
+        elif self._protected.holds(path):
+            raise OffLimits(path)
+
+    def is_granted_to_read(self, path: str) -> bool:
+        pack, project, paths = self._pack, self._project, self._paths
+        if reach.covers(reach.granted_reads(pack, project, paths), path):
+            return True
+        if reach.covers(reach.transcripts(paths), path):
+            if pack.held.holds(Cap.TRANSCRIPT) and self._is_own_transcript(path):
+                return True
+        elif any(reach.within(path, folder) for folder in reach.own_folders(pack, project, paths)):
+            return True
+        return self._is_the_event_file(path) or self._is_named(Cap.READ, path)
+
+    @cached_property
+    def named(self) -> list[str]:
+        mapping = self._pack.tools.get(self._call.tool or "")
+        field = mapping.span_edit.path if mapping and mapping.span_edit else None
+        return named_paths(self._call, self._paths.home, field)
+
+    def _holds_tool_paths(self, cap: Cap) -> bool:
+        return Capability(cap, reach.TOOL_PATHS) in self._pack.held
+
+    def _is_named(self, cap: Cap, path: str) -> bool:
+        """`ls ~` or `cd /` names a folder, and must not open all that the user has."""
+        return self._holds_tool_paths(cap) and any(
+            reach.within(path, named) and not reach.too_broad(named, self._paths) for named in self.named
+        )
+
+    def _is_the_event_file(self, path: str) -> bool:
+        """All that a pack reads of a project that is the home folder or above it."""
+        project = os.path.realpath(self._project)
+        return (
+            reach.too_broad(project, self._paths)
+            and reach.within(path, project)
+            and path in named_files(self._call, self._paths.home)
+            and not os.path.isdir(path)
+        )
+
+    def _is_own_transcript(self, path: str) -> bool:
+        transcript = self._call.session.transcript_path
+        if transcript is None or transcript.suffix != ".jsonl":
+            return False
+        real = os.path.realpath(transcript)
+        return path == real or reach.within(path, real.removesuffix(".jsonl"))
+
+    @cached_property
+    def _writable(self) -> list[str]:
+        return reach.granted_writes(self._pack, self._project, self._paths)
+
+    @cached_property
+    def _protected(self) -> Protected:
+        programs = filter(os.path.isabs, self._context.environ.get("PATH", "").split(os.pathsep))
+        return Protected(self._paths, self._project, [self._pack.hooks_dir, *programs])

@@ -1,0 +1,70 @@
+"""The paths that a tool call names, which is what `$TOOL_PATHS` stands for. They are real paths."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from captain_hook.cmd import Cmd
+from capthook.sandbox import reach
+from capthook.supervisor.calls import Call
+
+FILE_FIELDS = ("file_path", "notebook_path")
+PATH_FIELDS = (*FILE_FIELDS, "path", "paths", "file", "files", "source", "destination")
+NAMED_PATHS_LIMIT = 2000
+PATH_LENGTH_LIMIT = 4096
+
+
+def named_files(call: Call, home: Path) -> list[str]:
+    """The file that the event is about."""
+    values = [call.payload.get("file_path"), *(call.tool_input.get(field) for field in FILE_FIELDS)]
+    return [_real(value, call.cwd, home) for value in values if _is_path(value)]
+
+
+def named_paths(call: Call, home: Path, extra_field: str | None = None) -> list[str]:
+    values = [call.tool_input.get(field) for field in (*PATH_FIELDS, extra_field or "")]
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    found = [_real(item, call.cwd, home) for item in islice(filter(_is_path, items), NAMED_PATHS_LIMIT)]
+    words = _command_paths(call.command, call.cwd, home) if call.command else ()
+    return [
+        *named_files(call, home),
+        *found,
+        *map(os.path.realpath, islice(_expanded(words), NAMED_PATHS_LIMIT)),
+    ]
+
+
+@lru_cache(maxsize=4)
+def _command_paths(command: str, cwd: Path, home: Path) -> tuple[str, ...]:
+    """Any word may be a path: which ones are depends on the program."""
+    return tuple(islice(_words_as_paths(command, cwd, home), NAMED_PATHS_LIMIT))
+
+
+def _words_as_paths(command: str, cwd: Path, home: Path) -> Iterator[str]:
+    for call in Cmd(command, cwd=cwd).calls():
+        words = [word.value or word.raw.replace('"', "") for word in call.source.words]
+        words += [target.value or "" for target in call.targets]
+        words += [redirect.target for redirect in call.redirects]
+        words += [word.partition("=")[2] for word in words]
+        for word in filter(_is_path, dict.fromkeys(words)):
+            yield os.path.join(call.cwd or cwd, reach.expand_home(word, home))
+
+
+def _expanded(words: tuple[str, ...]) -> Iterator[str]:
+    for word in words:
+        yield word
+        # Only in the last part, so that one word cannot start a walk of the whole disk.
+        folder, name = os.path.split(word)
+        if reach.is_pattern(name):
+            yield from glob.iglob(os.path.join(glob.escape(folder), name))
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= PATH_LENGTH_LIMIT and "\0" not in value
+
+
+def _real(path: object, cwd: Path, home: Path) -> str:
+    return os.path.realpath(cwd / reach.expand_home(str(path), home))

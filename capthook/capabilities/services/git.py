@@ -1,0 +1,144 @@
+"""`git`: read-only queries of the project, or of a repository that the call names, in a confined child."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+
+from captain_hook.host import HostError
+from captain_hook.host.programs import Finished, RunGit, RunProgram
+from capthook.capabilities.exec_access import NOT_FOUND, run_program, search_path
+from capthook.capabilities.file_access import FileAccess
+from capthook.capabilities.service import Asker, Context, Refused, Service, Verb
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.packs.repository import Repository, find_repository
+from capthook.sandbox import confine, git_child, git_commands, git_settings, reach
+from capthook.sandbox.children import Child, run_child, spawn
+from capthook.sandbox.git_commands import Query
+
+QUERIES_AT_ONCE = 16
+NO_REPOSITORY = Finished(
+    128, stderr=b"fatal: not a git repository (or any of the parent directories): .git\n"
+)
+RESOLVERS = (os.path.normpath, os.path.realpath)
+FILTER_SETTINGS = ["config", "-z", "--name-only", "--get-regexp", r"^filter\."]
+FILTER_FAILURE = re.compile(rb"filter '.*' failed|subprocess '|external filter|cannot exec")
+
+
+class Git(Service):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._git: git_child.Git | None = None
+        self._turns = trio.Semaphore(QUERIES_AT_ONCE)
+
+    def verbs(self) -> Iterable[Verb]:
+        return [Verb(RunGit, self._answer, needs=Cap.GIT)]
+
+    async def _answer(self, asker: Asker, request: RunGit) -> Finished:
+        if any("\0" in word for word in (*request.args, request.cwd or "")):
+            raise HostError("a git command cannot hold a NUL")
+        folder = str(asker.call.session.project / (request.cwd or ""))
+        query = git_commands.parse(request.args, folder)
+        if query is None:
+            return await self._run_under_exec(asker, request)
+        async with self._turns:
+            found = await trio.to_thread.run_sync(self._prepare, asker, query)
+            return found if isinstance(found, Finished) else await found.answer(query, request)
+
+    async def _run_under_exec(self, asker: Asker, request: RunGit) -> Finished:
+        if asker.call.dry_run:
+            raise HostError("a dry run starts no program")
+        command = RunProgram(["git", *request.args], request.stdin, request.cwd, timeout=request.timeout)
+        return await run_program(self.context, asker, command)
+
+    def _prepare(self, asker: Asker, query: Query) -> Finished | Runner:
+        if self._git is None or not self._git.is_current():
+            try:
+                self._git = git_child.find_git(search_path(self.context), self.context.paths)
+            except subprocess.TimeoutExpired as error:
+                raise HostError("git does not answer") from error
+        if self._git is None:
+            return NOT_FOUND
+        folder = os.path.realpath(query.folder)
+        repository = _repository(folder) if os.path.isdir(folder) else None
+        if repository is None:
+            if query.command not in ("config", "version"):
+                return NO_REPOSITORY
+            return Runner(self.context, self._git, "/", None)
+        self._check(asker, query, folder, str(repository.top))
+        return Runner(self.context, self._git, folder, repository)
+
+    def _check(self, asker: Asker, query: Query, folder: str, top: str) -> None:
+        # Builtin guards work out where a command leads through `cd`, variables and `git -C`.
+        if asker.pack.kind == "builtin":
+            return
+        call, access = asker.call, FileAccess(self.context, asker)
+        if not (
+            top in _tops([call.session.project, call.cwd])
+            or access.is_granted_to_read(top)
+            or top in _tops(access.named)
+        ):
+            raise Refused(Capability(Cap.READ, top))
+        if query.command == "diff" and _compares_plain_files(query.operands, folder, top):
+            raise HostError("`git diff` takes only paths in the work tree: name them from its top")
+
+
+def _compares_plain_files(operands: list[str], folder: str, top: str) -> bool:
+    """Outside a work tree, or given a path that leaves it, `git diff` turns into `diff`."""
+    if ".git" in Path(folder).relative_to(top).parts or git_child.is_git_folder(Path(top)):
+        return len(operands) > 1
+    paths = (os.path.join(folder, operand) for operand in operands)
+    return not all(reach.within(resolve(path), top) for path in paths for resolve in RESOLVERS)
+
+
+def _repository(path: str | Path) -> Repository | None:
+    folder = Path(os.path.realpath(path))
+    if folder.name != ".git" and git_child.is_git_folder(folder):
+        return Repository(folder, folder)
+    return find_repository(folder)
+
+
+def _tops(paths: Iterable[str | Path]) -> set[str]:
+    return {str(repository.top) for repository in map(_repository, paths) if repository}
+
+
+class Runner:
+    """Runs queries in one folder."""
+
+    def __init__(
+        self, context: Context, git: git_child.Git, folder: str, repository: Repository | None
+    ) -> None:
+        self._git = git
+        self._folder = folder
+        self._policy = git_child.policy_for_git(repository, context.paths)
+
+    async def answer(self, query: Query, request: RunGit) -> Finished:
+        stdin, timeout = request.stdin or b"", request.timeout
+        if query.command == "config":
+            finished = await self._run(git_settings.delimited(query), {}, b"", timeout)
+            return replace(finished, stdout=git_settings.without_secrets(query, finished.stdout), stderr=b"")
+        argv = [*git_settings.INERT, *query.argv]
+        # With no sandbox to stop a filter, they are all switched off first.
+        finished = None if confine.available() else await self._run(argv, {}, stdin, timeout)
+        if finished is None or FILTER_FAILURE.search(finished.stderr):
+            # Git LFS and its like cannot start in here. Without them, git compares the files as they are.
+            filters = await self._run(FILTER_SETTINGS, {}, b"", timeout)
+            finished = await self._run(argv, git_settings.emptied(filters.stdout), stdin, timeout)
+        if query.command.startswith("remote"):
+            return replace(finished, stdout=git_settings.without_passwords(finished.stdout))
+        return finished
+
+    async def _run(self, args: list[str], env: Mapping[str, str], stdin: bytes, timeout: float) -> Finished:
+        return await run_child(partial(self._start, args, env), stdin, timeout)
+
+    def _start(self, args: list[str], env: Mapping[str, str]) -> Child:
+        if confine.available() is None:
+            return git_child.spawn_confined(self._git, args, self._folder, env, self._policy)
+        return spawn([self._git.program, *args], self._folder, {**self._git.env, **env})

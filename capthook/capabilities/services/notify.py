@@ -1,0 +1,63 @@
+"""`notify`: desktop notifications that name their pack, and whose text is never markup or a script."""
+
+from __future__ import annotations
+
+import html
+import os
+import shutil
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import partial
+
+import trio
+
+from captain_hook.host.programs import Notify
+from capthook.capabilities.exec_access import search_path
+from capthook.capabilities.service import Asker, Context, Service, Verb
+from capthook.capabilities.vocabulary import Cap
+from capthook.sandbox.children import run_child, spawn
+from capthook.text import printable, shorten
+
+NOTIFICATIONS_PER_MINUTE = 6
+TITLE_LIMIT = 100
+BODY_LIMIT = 500
+WAIT_SECONDS = 5
+# Never the session's: a repository can set those, and a bus address can name a program to run.
+DESKTOP_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "HOME")
+APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+class Notifications(Service):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._sent: defaultdict[str, deque[float]] = defaultdict(
+            lambda: deque(maxlen=NOTIFICATIONS_PER_MINUTE)
+        )
+
+    def verbs(self) -> Iterable[Verb]:
+        return [Verb(Notify, self._notify, needs=Cap.NOTIFY, has_effect=True)]
+
+    async def _notify(self, asker: Asker, request: Notify) -> bool:
+        sent, now = self._sent[asker.pack.id], trio.current_time()
+        if len(sent) == NOTIFICATIONS_PER_MINUTE and now - sent[0] < 60:
+            return False
+        sent.append(now)
+        title = printable(f"{shorten(request.title, TITLE_LIMIT)} ({asker.pack.id})")
+        name, *args = notifier_command(title, printable(shorten(request.body, BODY_LIMIT), keep="\n"))
+        program = shutil.which(name, path=search_path(self.context))
+        if program is None:
+            return False
+        environ = self.context.environ
+        env = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", "LC_ALL": "C.UTF-8"}
+        env |= {variable: environ[variable] for variable in DESKTOP_VARIABLES if variable in environ}
+        finished = await run_child(partial(spawn, [program, *args], "/", env), b"", WAIT_SECONDS)
+        return finished.returncode == 0
+
+
+def notifier_command(title: str, body: str, platform: str = sys.platform) -> list[str]:
+    if platform == "darwin":
+        return ["osascript", *(word for line in APPLESCRIPT for word in ("-e", line)), "--", title, body]
+    # notify-send reads C escapes in the body, and the desktop reads markup.
+    plain = html.escape(body, quote=False).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=capthook", "--", title, plain]

@@ -1,0 +1,117 @@
+"""What no `write` grant reaches: files that some program will later run, or obey, outside the sandbox."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import captain_hook
+import capthook
+from capthook.paths import Paths
+from capthook.sandbox import reach
+
+# Protected wherever they occur, with all that lies below them.
+NAMES = frozenset(
+    """
+    .git .gitconfig .githooks .husky .claude .claude.json .mcp.json .ssh .envrc
+    .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d .bash_completion
+    .zshenv .zprofile .zshrc .zlogin .zlogout .oh-my-zsh .kshrc .mkshrc .cshrc .tcshrc .login .logout
+    .xonshrc .xprofile .xinitrc .pam_environment
+    """.split()  # noqa: SIM905
+)
+IN_CONFIG_HOME = ("git", "fish", "zsh", "nushell", "direnv", "systemd", "autostart", "environment.d")
+IN_HOME = ("Library/LaunchAgents", ".local/share/systemd")
+SYSTEM = ("/etc", "/sys", "/var/spool", "/Library")
+GIT_SETTING = re.compile(
+    rb"^[ \t]*(hookspath|path)[ \t]*=[ \t]*\"?([^\"\r\n#;]+)", re.IGNORECASE | re.MULTILINE
+)
+GIT_CONFIG_LIMIT = 1 << 20
+
+
+class Protected:
+    """The protected places as they are now. Names are compared as a case-blind file system would."""
+
+    def __init__(self, paths: Paths, project: Path, others: Iterable[str | Path]) -> None:
+        places = [
+            *_fixed_places(paths),
+            *_linked_places(paths, project),
+            *_git_places(paths, project),
+            *others,
+        ]
+        self._places = {
+            _fold(form) for place in places for form in (_unlinked(place), os.path.realpath(place))
+        }
+
+    def holds(self, path: str) -> bool:
+        """Whether `path` is protected or lies below something that is."""
+        folded = _fold(path)
+        return (
+            not NAMES.isdisjoint(folded.split("/"))
+            or any(reach.within(folded, place) for place in self._places)
+            or _in_bare_repository(Path(path))
+        )
+
+    def lies_below(self, folder: str) -> bool:
+        """Whether moving or replacing `folder` would move or replace something protected."""
+        folded = _fold(folder)
+        return any(reach.within(place, folded) for place in self._places) or any(
+            os.path.lexists(os.path.join(folder, name)) for name in NAMES
+        )
+
+
+def _fold(path: str) -> str:
+    return unicodedata.normalize("NFKD", path).casefold()
+
+
+def _unlinked(place: str | Path) -> str:
+    """The real path of the entry itself, even if it is a link."""
+    folder, name = os.path.split(place)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _fixed_places(paths: Paths) -> Iterator[str | Path]:
+    yield from (*SYSTEM, *reach.secrets(paths), paths.claude_dir, paths.data_dir)
+    yield from (paths.home / name for name in IN_HOME)
+    yield from (
+        folder / name for folder in (paths.config_home, paths.home / ".config") for name in IN_CONFIG_HOME
+    )
+    yield from (sys.prefix, sys.base_prefix, *capthook.__path__, *captain_hook.__path__)
+
+
+def _linked_places(paths: Paths, project: Path) -> Iterator[Path]:
+    """People keep these files in a folder of dotfiles, and link to them."""
+    for folder in (paths.home, project):
+        yield from (folder / name for name in NAMES)
+    linking = (
+        paths.claude_dir,
+        paths.config_dir,
+        project / ".claude",
+        project / ".git",
+        project / ".git/hooks",
+    )
+    for folder in (*linking, *(paths.config_home / name for name in IN_CONFIG_HOME)):
+        with suppress(OSError):
+            yield from (entry for entry in folder.iterdir() if entry.is_symlink())
+
+
+def _git_places(paths: Paths, project: Path) -> Iterator[str]:
+    """The hook folders and included files that git's configuration names."""
+    for config in (project / ".git/config", paths.home / ".gitconfig", paths.config_home / "git/config"):
+        if not config.is_file():
+            continue
+        with suppress(OSError), config.open("rb") as file:
+            for key, value in GIT_SETTING.findall(file.read(GIT_CONFIG_LIMIT)):
+                base = project if key.lower() == b"hookspath" else config.parent
+                yield os.path.normpath(base / reach.expand_home(os.fsdecode(value).strip(), paths.home))
+
+
+def _in_bare_repository(path: Path) -> bool:
+    """Git takes any folder with a `HEAD` for a repository, and obeys the `config` beside it."""
+    if path.name.casefold() in ("head", "commondir"):
+        return True
+    return any((folder / "HEAD").is_file() and (folder / "refs").is_dir() for folder in path.parents)

@@ -1,0 +1,77 @@
+"""Open first, then check what was opened: a path can change between a check and its use."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+# Raises unless the real path may be used.
+Check = Callable[[str], None]
+# A FIFO must not make us wait, and a terminal must not become ours.
+CAUTIOUS = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC
+WRITE_FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_APPEND
+
+
+def open_to_read(path: str, check: Check, *, folder: bool = False) -> int:
+    """A descriptor of a regular file or a folder."""
+    real = os.path.realpath(path)
+    check(real)
+    with ExitStack() as on_failure:
+        descriptor = os.open(real, os.O_RDONLY | CAUTIOUS | (os.O_DIRECTORY if folder else 0))
+        on_failure.callback(os.close, descriptor)
+        check(path_of(descriptor))
+        kind = os.fstat(descriptor).st_mode
+        if not stat.S_ISREG(kind) and not stat.S_ISDIR(kind):
+            raise PermissionError(errno.EACCES, "Only regular files and folders can be opened", path)
+        on_failure.pop_all()
+    return descriptor
+
+
+def open_to_write(path: str, flags: int, mode: int, check: Check) -> int:
+    """A descriptor of a regular file that has no other name. It is truncated only once that is known."""
+    with entry(os.path.realpath(path), check) as (folder, name), ExitStack() as on_failure:
+        descriptor = os.open(name, flags & WRITE_FLAGS | CAUTIOUS, mode & 0o777, dir_fd=folder)
+        on_failure.callback(os.close, descriptor)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise PermissionError(errno.EACCES, "Only a regular file can be written", path)
+        refuse_hard_link(descriptor, path)
+        if flags & os.O_TRUNC:
+            os.ftruncate(descriptor, 0)
+        on_failure.pop_all()
+    return descriptor
+
+
+def refuse_hard_link(descriptor: int, path: str) -> None:
+    """Its other name may be anywhere."""
+    status = os.fstat(descriptor)
+    if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+        raise PermissionError(errno.EACCES, "A file with hard links cannot be changed", path)
+
+
+@contextmanager
+def entry(path: str, check: Check) -> Iterator[tuple[int, str]]:
+    """The open folder and the name of what `path` names, without following a link at its end."""
+    parent, name = os.path.split(path.rstrip("/"))
+    if name in ("", os.curdir, os.pardir):
+        parent, name = os.path.split(os.path.realpath(path))
+    parent = os.path.realpath(parent)
+    check(os.path.join(parent, name))
+    folder = os.open(parent, os.O_RDONLY | os.O_DIRECTORY | CAUTIOUS)
+    try:
+        check(os.path.join(path_of(folder), name))
+        yield folder, name
+    finally:
+        os.close(folder)
+
+
+def path_of(descriptor: int) -> str:
+    """The kernel's name for an open file, in the spelling that is on disk."""
+    if sys.platform == "darwin":
+        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+    else:  # noqa: RET505 (mypy skips only a branch)
+        return os.readlink(f"/proc/self/fd/{descriptor}")
