@@ -32,6 +32,8 @@
 #define REPLY_LIMIT (256u << 20)
 #define ATTEMPTS 2
 #define START_POLL_MS 10
+#define QUIET_MS 4000
+#define PING_MS 10000
 #define CAUSE_SIZE 1024
 #define HEADER_SIZE 20
 
@@ -322,11 +324,28 @@ static char *build_request(size_t *size)
     return request;
 }
 
+/*
+ * A rule may wait minutes for a model, so silence alone proves nothing. But a supervisor that cannot
+ * even turn down an empty call is frozen, and the user need not sit out the whole deadline.
+ */
+static void await_reply(int fd)
+{
+    static const char ping[] = "CHK1\6\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0--ping";
+    struct pollfd calls[] = {{.fd = fd, .events = POLLIN}, {.events = POLLIN}};
+    while (poll(calls, 1, QUIET_MS) == 0 && (calls[1].fd = dial()) >= 0) {
+        if (write_fully(calls[1].fd, ping, sizeof ping - 1) && poll(calls, 2, PING_MS) == 0)
+            fail("the supervisor is frozen, and `capthook service restart` replaces it");
+        close(calls[1].fd);
+    }
+}
+
 /* Prints the reply only once all of it is here, and exits. Returns if there is none. */
 static int relay(int fd, const char *request, size_t size)
 {
     unsigned char header[12];
-    if (!write_fully(fd, request, size) || read_fully(fd, header, sizeof header) < sizeof header)
+    if (write_fully(fd, request, size))
+        await_reply(fd);
+    if (read_fully(fd, header, sizeof header) < sizeof header)
         return FAILED("the supervisor went away before it answered");
     size_t code = get_u32(header), out = get_u32(header + 4), err = get_u32(header + 8);
     if (code > 255 || out > REPLY_LIMIT || err > REPLY_LIMIT)

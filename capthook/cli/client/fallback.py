@@ -12,6 +12,8 @@ PAYLOAD_LIMIT = 32 << 20
 REPLY_LIMIT = 256 << 20
 ATTEMPTS = 2
 START_POLL_SECONDS = 0.01
+QUIET_SECONDS = 4
+PING_SECONDS = 10
 DECISIONS = {"PreToolUse": "ask", "PreSkillShellCommand": "deny"}
 
 
@@ -47,6 +49,19 @@ def write_fully(fd: int, data: bytes) -> bool:
     return True
 
 
+def is_silent(connection: _socket.socket, seconds: float) -> bool:
+    connection.settimeout(seconds)
+    try:
+        connection.recv(1, _socket.MSG_PEEK)
+    except OSError as error:
+        return isinstance(error, TimeoutError)
+    return False
+
+
+def frame(*parts: bytes) -> bytes:
+    return b"".join((b"CHK1", *(len(part).to_bytes(4, "little") for part in parts), *parts))
+
+
 class Client:
     def __init__(self, event: str, socket: str, env: list[str], supervisor: list[str]) -> None:
         self.event, self.socket, self.env, self.supervisor = event, socket, env, supervisor
@@ -62,8 +77,8 @@ class Client:
         request = b"" if self.event == "--start" else self.build_request()
         for _ in range(ATTEMPTS):
             try:
-                fd = self.reach_supervisor()
-                return self.relay(fd, request) if request else 0
+                connection = self.reach_supervisor()
+                return self.relay(connection, request) if request else 0
             except Failure as failure:
                 cause = str(failure)
         return self.fail(cause)
@@ -102,11 +117,20 @@ class Client:
         except OSError:
             cwd = b""
         env = b"".join(b"%b=%b\0" % variable for variable in posix.environ.items())
-        parts = encode(self.event), cwd, env, payload
-        return b"".join((b"CHK1", *(len(part).to_bytes(4, "little") for part in parts), *parts))
+        return frame(encode(self.event), cwd, env, payload)
 
-    def relay(self, fd: int, request: bytes) -> int:
-        header = read_fully(fd, 12) if write_fully(fd, request) else b""
+    def await_reply(self, connection: _socket.socket) -> None:
+        while is_silent(connection, QUIET_SECONDS) and (ping := self.dial()):
+            sent = write_fully(ping.fileno(), frame(b"--ping", b"", b"", b""))
+            if sent and is_silent(ping, PING_SECONDS) and is_silent(connection, START_POLL_SECONDS):
+                self.fail("the supervisor is frozen, and `capthook service restart` replaces it")
+            ping.close()
+
+    def relay(self, connection: _socket.socket, request: bytes) -> int:
+        fd = connection.fileno()
+        if write_fully(fd, request):
+            self.await_reply(connection)
+        header = read_fully(fd, 12)
         code, out, err = (int.from_bytes(header[start : start + 4], "little") for start in (0, 4, 8))
         if code > 255 or max(out, err) > REPLY_LIMIT:
             raise Failure("the supervisor's answer is malformed")
@@ -118,7 +142,7 @@ class Client:
         write_fully(2, reply[out:])
         return code
 
-    def reach_supervisor(self) -> int:
+    def reach_supervisor(self) -> _socket.socket:
         self.overdue = "the supervisor did not answer in time"
         connection = self.dial() or self.start_and_dial()
         self.overdue = "the supervisor did not answer in time"
@@ -128,10 +152,9 @@ class Client:
         else:
             uid = connection.getsockopt(0, 1, 76)[4:8]  # SOL_LOCAL, LOCAL_PEERCRED, struct xucred
             trusted = [posix.geteuid(), 0]  # launchd, which is root, makes a service's socket
-        fd = connection.detach()
         if int.from_bytes(uid, sys.byteorder) not in trusted:
             raise Failure(f"another user listens on {self.socket}")
-        return fd
+        return connection
 
     def dial(self) -> _socket.socket | None:
         connection = _socket.socket(_socket.AF_UNIX)

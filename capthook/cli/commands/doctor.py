@@ -1,0 +1,56 @@
+"""`capthook doctor`: find what stands between an event and the rules."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import click
+from rich.text import Text
+
+from capthook.cli.output import console, json_option, print_json, say
+from capthook.doctor.claude_code import check_claude_code
+from capthook.doctor.finding import Finding
+from capthook.doctor.packs import check_packs
+from capthook.doctor.supervisor import check_supervisor
+from capthook.text import counted, printable
+
+STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
+INDENT = "\n" + " " * 19
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Check that capthook guards this project, and say how to fix what does not work.
+
+    It sends a real event down the command that Claude Code runs, and exits 1 if any check fails.
+
+    \b
+    Examples:
+      capthook doctor
+      capthook doctor --json | jq '.checks[] | select(.status != "ok")'
+    """
+    findings = []
+    for finding in examine(Path.cwd(), os.environ):
+        findings.append(finding)
+        if not as_json:
+            show(finding)
+    failures = sum(finding.status == "fail" for finding in findings)
+    if as_json:
+        print_json({"ok": not failures, "checks": findings})
+    else:
+        say(f"\n{counted(failures, 'problem')} found." if failures else "\nNo problems found.")
+    sys.exit(1 if failures else 0)
+
+
+def examine(project: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
+    for check in (check_claude_code, check_supervisor, check_packs):
+        yield from check(project, environ)
+
+
+def show(finding: Finding) -> None:
+    text = finding.detail + (f"\nFix: {finding.fix}" if finding.fix else "")
+    body = printable(text, keep="\n").replace("\n", INDENT)
+    line = Text.assemble((f"{finding.status:<6}", STYLES[finding.status]), f"{finding.check:<13}", body)
+    console().print(line, soft_wrap=True)

@@ -1,0 +1,44 @@
+"""`capthook init`: give a project its first rule."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from capthook.claude.settings import registered_groups
+from capthook.cli.output import say
+from capthook.cli.wiring import editing_user_settings, offer_marketplace
+from capthook.errors import CapthookError
+from capthook.files import write_atomically
+from capthook.packs.sites import LOCAL_HOOKS
+from capthook.paths import Paths
+
+EXAMPLE = f"{LOCAL_HOOKS}/example.py"
+
+
+@click.command()
+def command() -> None:
+    """Add an example hook file to this project, and register the marketplace that plugin packs need.
+
+    \b
+    Example:
+      capthook init && capthook test
+    """
+    paths = Paths.from_env()
+    with editing_user_settings(paths) as settings:
+        write_example(Path.cwd() / EXAMPLE)
+        offer_marketplace(paths, settings)
+    if not registered_groups(settings, "PreToolUse"):
+        say("Claude Code does not call capthook yet. Run `capthook install`.", "yellow")
+    say("Next: edit the file, and run `capthook test`.")
+
+
+def write_example(file: Path) -> None:
+    if file.exists() or file.is_symlink():
+        say(f"{EXAMPLE} is already there, and is left as it is.")
+        return
+    try:
+        write_atomically(file, files("capthook.cli").joinpath("example_hook.py.txt").read_bytes(), 0o644)
+    except OSError as error:
+        raise CapthookError(f"{file} cannot be written: {error.strerror}.") from error
+    say(f"Wrote {EXAMPLE}.")

@@ -1,0 +1,42 @@
+"""`capthook service`: start, stop or restart the supervisor."""
+
+import os
+
+import click
+
+from capthook.cli.output import say
+from capthook.service import lifecycle
+
+
+@click.group()
+def command() -> None:
+    """Start, stop or restart the supervisor.
+
+    A hook call starts it when it is not running, so stopping it switches no rule off.
+
+    \b
+    Examples:
+      capthook service restart   pick up an upgrade
+      capthook service stop      end it and its workers
+    """
+
+
+@command.command()
+def start() -> None:
+    """Start the supervisor unless it is running."""
+    say(f"The supervisor is running, with pid {lifecycle.start(os.environ)['pid']}.")
+
+
+@command.command()
+def stop() -> None:
+    """Stop the supervisor and its workers."""
+    stopped = lifecycle.stop(os.environ)
+    say("Stopped. The next hook call starts it again." if stopped else "The supervisor was not running.")
+
+
+@command.command()
+@click.pass_context
+def restart(context: click.Context) -> None:
+    """Stop the supervisor, and start a new one."""
+    lifecycle.stop(os.environ)
+    context.invoke(start)

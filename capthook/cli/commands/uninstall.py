@@ -1,0 +1,38 @@
+"""`capthook uninstall`: undo `capthook install`."""
+
+import os
+
+import click
+
+from capthook.claude import marketplace
+from capthook.claude.settings import remove_hooks
+from capthook.cli.output import say
+from capthook.cli.wiring import editing_user_settings
+from capthook.files import UnreadableFile
+from capthook.paths import Paths
+from capthook.service import lifecycle
+from capthook.service.managers import platform_manager
+
+
+@click.command()
+def command() -> None:
+    """Take capthook out of Claude Code, and stop it.
+
+    Your hook files, configuration, grants and log stay.
+
+    \b
+    Example:
+      capthook uninstall
+    """
+    paths = Paths.from_env()
+    with editing_user_settings(paths) as settings:
+        remove_hooks(settings)
+        try:
+            marketplace.unregister(paths, settings)
+        except UnreadableFile as error:
+            say(f"The {marketplace.NAME} marketplace is not fully removed: {error}.", "yellow")
+    lifecycle.stop(os.environ)
+    if (manager := platform_manager(os.environ)).is_installed():
+        manager.remove()
+    say("Claude Code no longer calls capthook, and the supervisor is stopped.")
+    say(f"Your configuration and history stay in {paths.config_dir} and {paths.state_dir}.")

@@ -1,0 +1,37 @@
+"""Steps that `install`, `uninstall` and `init` share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from capthook.claude import marketplace
+from capthook.claude.settings import Json, editing, read_settings, user_settings
+from capthook.cli.output import say
+from capthook.errors import CapthookError
+from capthook.files import UnreadableFile
+from capthook.paths import Paths
+
+
+@contextmanager
+def editing_user_settings(paths: Paths) -> Iterator[Json]:
+    try:
+        settings = read_settings(user_settings(paths))
+    except UnreadableFile as error:
+        raise CapthookError(f"{error}.\nNothing was changed. Fix the file and run this again.") from error
+    with editing(user_settings(paths), settings):
+        yield settings
+
+
+def offer_marketplace(paths: Paths, settings: Json) -> None:
+    """Rules work without the marketplace, so a failure here is told and is not fatal."""
+    try:
+        marketplace.register(paths, settings)
+    except marketplace.NameTaken as error:
+        say(f"{error} It is left as it is, and capthook's own plugins are not on offer.", "yellow")
+        say(f"To switch: claude plugin marketplace remove {marketplace.NAME} && capthook install")
+    except (CapthookError, OSError) as error:
+        say(f"The {marketplace.NAME} marketplace is not registered: {error}.", "yellow")
+        say("Plugin packs that depend on it will not load. Fix that and run this again.")
+    else:
+        say(f"Plugin packs can be installed: the local {marketplace.NAME} marketplace is registered.")

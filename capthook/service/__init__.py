@@ -1,0 +1,1 @@
+"""Start and stop the supervisor, through a service manager where there is one."""
