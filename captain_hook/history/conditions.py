@@ -1,0 +1,261 @@
+"""Conditions on what has already happened. They need the `transcript` capability."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from captain_hook.cmd import CommandLine
+from captain_hook.file import File
+from captain_hook.history.calls import EDIT_TOOLS
+from captain_hook.history.search import call_finder, latest
+from captain_hook.history.view import History, open_history
+from captain_hook.language import Clause, text_says
+from captain_hook.registry import refuse
+from captain_hook.tools import split_names, tool_matches
+from captain_hook.types import CustomCondition, Event
+
+if TYPE_CHECKING:
+    from captain_hook.events import BaseHookEvent
+
+Scope = Literal["session", "turn"]
+NON_SOURCE_SUFFIXES = (
+    *(".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt"),
+    *(".json", ".jsonc", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".lock"),
+)
+WAITING_TOOLS = ("Monitor", "TeamCreate", "ScheduleWakeup", "SendMessage")
+# No program's name has these, so a lone word with one of them is an older hook file's regex.
+_REGEX_SYNTAX = re.compile(r"[\s\\|(^]|\.[*+]")
+
+
+@dataclass(frozen=True)
+class Regex:
+    """A regular expression, where a plain string would be taken literally."""
+
+    pattern: str
+    flags: int = 0
+
+    def __post_init__(self) -> None:
+        re.compile(self.pattern, self.flags)
+
+
+@dataclass(init=False, unsafe_hash=True)
+class TouchedFile(CustomCondition):
+    """A file that fits a glob was edited or written in this session, by default not counting subagents."""
+
+    patterns: tuple[str, ...]
+    subagents: bool
+
+    def __init__(self, *patterns: str, subagents: bool = False) -> None:
+        self.patterns, self.subagents = _strings(self, patterns), subagents
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return evt.ctx.t.has_edit_to(*self.patterns, subagents=self.subagents)
+
+
+@dataclass(init=False, unsafe_hash=True)
+class ReadFile(CustomCondition):
+    """A file whose path or base name fits a glob was read in this session."""
+
+    patterns: tuple[str, ...]
+    subagents: bool
+
+    def __init__(self, *patterns: str, subagents: bool = True) -> None:
+        self.patterns, self.subagents = _strings(self, patterns), subagents
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return evt.ctx.t.has_call(
+            "Read", self, lambda path: File(path).matches(*self.patterns), self.subagents
+        )
+
+
+@dataclass(init=False, unsafe_hash=True)
+class RanCommand(CustomCondition):
+    """A command that starts with these words, or whose words match a `Regex`, ran without failing.
+
+    Wrappers such as `sudo` are seen through. Launchers are not: `pytest` and `uv run pytest` are two spellings.
+    """
+
+    argv: tuple[str, ...]
+    regex: Regex | None
+    subagents: bool
+
+    def __init__(self, *argv: str | Regex, subagents: bool = True) -> None:
+        self.argv, self.regex, self.subagents = (), None, subagents
+        match argv:
+            case [Regex() as regex]:
+                self.regex = regex
+            case [str(text)] if _REGEX_SYNTAX.search(text):
+                self.regex = Regex(text)
+            case _:
+                self.argv = _strings(self, argv)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        if self.regex is None:
+            return evt.ctx.t.has_command(*self.argv, subagents=self.subagents)
+        search = re.compile(self.regex.pattern, self.regex.flags).search
+
+        def matches(text: str) -> bool:
+            commands = CommandLine.parse(text).commands
+            return any(search(str(command)) or search(str(command.unwrapped)) for command in commands)
+
+        return evt.ctx.t.has_call("Bash", self.regex, matches, self.subagents)
+
+
+def skill_name_matches(skill: str, names: Iterable[str]) -> bool:
+    """Whether a skill is one of `names`, which may leave out its `plugin:` prefix."""
+    return not {skill, skill.partition(":")[2] or skill}.isdisjoint(split_names(names))
+
+
+@dataclass(init=False, unsafe_hash=True)
+class _Used(CustomCondition):
+    names: tuple[str, ...]
+    subagents: bool
+    scope: Scope
+
+    def __init__(self, *names: str, subagents: bool = True, scope: Scope = "turn") -> None:
+        self.names, self.subagents, self.scope = (
+            split_names(_strings(self, names)),
+            subagents,
+            _checked(scope),
+        )
+
+
+class UsedSkill(_Used):
+    """One of these skills was used in this turn, or with `scope="session"` at any time."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        view = _scoped(evt, self.scope)
+        return view.has_call(
+            "Skill", self, lambda skill: skill_name_matches(skill, self.names), self.subagents
+        )
+
+
+class UsedTool(_Used):
+    """One of these tools was called in this turn, or with `scope="session"` at any time."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return _scoped(evt, self.scope).has_tool("|".join(self.names), subagents=self.subagents)
+
+
+@dataclass(init=False, unsafe_hash=True)
+class UserSaid(CustomCondition):
+    """This turn's prompt, or with `scope="session"` any prompt, fits a `Clause` or a regex, ignoring case."""
+
+    patterns: tuple[str | Clause, ...]
+    scope: Scope
+
+    def __init__(self, *patterns: str | Clause, scope: Scope = "turn") -> None:
+        for pattern in patterns:
+            if isinstance(pattern, str):
+                re.compile(pattern)
+        self.patterns, self.scope = patterns, _checked(scope)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        view = _scoped(evt, self.scope)
+        lacks_prompt = evt.event is Event.UserPromptSubmit and not view.span.head.live
+        return (lacks_prompt and text_says(evt.user_prompt or "", self.patterns)) or view.said(*self.patterns)
+
+
+@dataclass(frozen=True)
+class InPlanMode(CustomCondition):
+    """The agent is planning. If the event names no mode, it has entered plan mode more often than left it."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        if evt.permission_mode:
+            return evt.permission_mode == "plan"
+        calls = evt.ctx.t.tool_calls
+        return calls.named("EnterPlanMode").count() > calls.named("ExitPlanMode").count()
+
+
+@dataclass(frozen=True)
+class Waiting(CustomCondition):
+    """The agent is waiting for background work that will wake it.
+
+    Gates add the `implicit` form themselves. Without `transcript` it goes by the event alone.
+    """
+
+    implicit: bool = False
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        if evt._raw.get("background_tasks") or evt._raw.get("session_crons"):
+            return True
+        history = open_history(if_held=True) if self.implicit else evt.ctx.t
+        tools = "|".join(getattr(evt.ctx.c, "waiting_tools", WAITING_TOOLS))
+        return history.span.head.awaits_work or history.current_turn.has_tool(tools, subagents=False)
+
+
+@dataclass(frozen=True)
+class FromTeammate(CustomCondition):
+    """A subagent that this turn started, and that has not yet reported, is a teammate: it was given a name."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        turn = (open_history(root=True) if evt.is_subagent else evt.ctx.t).current_turn
+        return any(use.input.get("name") and use.result is None for use in turn.tool_calls.named("Agent"))
+
+
+@dataclass(frozen=True)
+class RewritingExistingPlan(CustomCondition):
+    """This `Write` replaces a plan that the session has written since it last entered plan mode."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        file = evt.file
+        if not file or not tool_matches(evt.tool_name, "Write") or not _is_plan(file):
+            return False
+        prior = evt.ctx.prior.span
+        written = latest(prior, (self, file.path), call_finder("Write", lambda path: file == Path(path)))
+        if written is None:
+            return False
+        return not History(prior.between(written + 1, prior.stop)).has_tool("EnterPlanMode", subagents=False)
+
+
+@dataclass(init=False, unsafe_hash=True)
+class EditedSource(CustomCondition):
+    """The session, subagents included, edited a file of the project that is no test, prose or configuration."""
+
+    exclude_suffixes: tuple[str, ...]
+
+    def __init__(self, *, exclude_suffixes: Iterable[str] = NON_SOURCE_SUFFIXES) -> None:
+        self.exclude_suffixes = tuple(sorted(exclude_suffixes))
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        root = evt.ctx.repo_root
+
+        def is_source(path: str) -> bool:
+            file = File(path)
+            if not path or file.is_test or file.name.lower().endswith(self.exclude_suffixes):
+                return False
+            is_dotfile = file.name.startswith(".") and not file.suffix
+            return not is_dotfile and _is_inside(path, root)
+
+        return evt.ctx.t.has_call(EDIT_TOOLS, (self, root), is_source, subagents=True)
+
+
+def _is_inside(path: str, root: Path | None) -> bool:
+    if root is None or not os.path.isabs(path):
+        return True
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def _is_plan(file: File) -> bool:
+    return file.path.suffix == ".md" and not {"plans", "specs"}.isdisjoint(file.path.parts[:-1])
+
+
+def _scoped(evt: BaseHookEvent, scope: Scope) -> History:
+    return evt.ctx.turn if scope == "turn" else evt.ctx.t
+
+
+def _checked(scope: Scope) -> Scope:
+    if scope not in ("turn", "session"):
+        refuse(f'scope must be "turn" or "session", not {scope!r}', ValueError)
+    return scope
+
+
+def _strings(condition: object, given: tuple[object, ...]) -> tuple[str, ...]:
+    if others := [each for each in given if not isinstance(each, str)]:
+        refuse(f"{type(condition).__name__} takes strings, one to an argument, not {others[0]!r}")
+    return tuple(map(str, given))

@@ -1,0 +1,1 @@
+"""One agent-neutral index of each session's past, which every pack queries."""
