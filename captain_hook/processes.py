@@ -5,6 +5,10 @@ A look-up that cannot be answered raises `HostError`. One that matches nothing r
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+import msgspec
+
 from captain_hook.host import ask, current
 from captain_hook.host.processes import (
     AcknowledgePressure,
@@ -19,6 +23,9 @@ from captain_hook.host.processes import (
 )
 from captain_hook.host.session import LeaveNote, MarkSeen
 
+if TYPE_CHECKING:
+    from captain_hook.events import BaseHookEvent
+
 __all__ = [
     "Load",
     "Pressure",
@@ -32,9 +39,11 @@ __all__ = [
     "matching",
     "named",
     "on_port",
+    "pressure_of",
     "session_processes",
     "spare",
     "stop",
+    "survivors",
     "with_pid",
 ]
 
@@ -59,6 +68,11 @@ def admit_build(*, background: bool = False) -> Load:
 def session_processes() -> list[Process]:
     """All that this session provably started and that still runs."""
     return ask(FindProcesses("session"))
+
+
+def survivors() -> list[Process]:
+    """Those that were seen in this session, or started by it, and have detached from the agent."""
+    return ask(FindProcesses("survivor"))
 
 
 def with_pid(pid: int) -> list[Process]:
@@ -91,6 +105,14 @@ def matching(
 def on_port(port: int, *, clients: bool = False) -> list[Process]:
     """What `fuser -k PORT/tcp` would hit. `clients` adds those connected to it, as `lsof -i :PORT` does."""
     return ask(FindProcesses("port" if clients else "listener", str(port)))
+
+
+def pressure_of(evt: BaseHookEvent) -> Pressure | None:
+    """The fields of a `ResourcePressure` event; None if they are malformed."""
+    try:
+        return msgspec.convert(evt._raw, Pressure)
+    except msgspec.ValidationError:
+        return None
 
 
 def acknowledge(pressure: Pressure) -> None:

@@ -28,7 +28,7 @@ class AgentFlags(msgspec.Struct, frozen=True):
 
 
 class Process(msgspec.Struct, frozen=True):
-    """A live process. `command` is redacted, and empty unless this session started it."""
+    """A live process. `command` is redacted, and empty unless the process comes from this session."""
 
     pid: int
     name: str
@@ -56,11 +56,20 @@ class ReadAgentFlags(Request[AgentFlags], frozen=True):
 
 
 class FindProcesses(Request[list[Process]], frozen=True):
-    """The processes that a selector names now. "session" ignores `value`, and lists the session's own."""
+    """The processes that a selector names now. The first two selectors ignore `value`."""
 
     parks: ClassVar[bool] = True
     by: Literal[
-        "session", "pid", "group", "parent", "name", "name_pattern", "command_pattern", "port", "listener"
+        "session",
+        "survivor",
+        "pid",
+        "group",
+        "parent",
+        "name",
+        "name_pattern",
+        "command_pattern",
+        "port",
+        "listener",
     ]
     value: str = ""
     ignore_case: bool = False

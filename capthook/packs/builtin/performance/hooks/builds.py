@@ -1,0 +1,88 @@
+"""Refuse a new local Go or Cargo build while the host is saturated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from captain_hook import Allow, BaseHookEvent, Block, Event, HookResult, Input, Tool, on, processes
+
+GO_VERBS = frozenset({"build", "test", "vet"})
+DEADCODE = "golang.org/x/tools/cmd/deadcode"
+# The one-letter forms are cargo's own aliases.
+CARGO_VERBS = frozenset({"build", "b", "check", "c", "test", "t"})
+CARGO_VALUED = frozenset({"--color", "--config", "-C", "-Z"})
+CARGO_INERT = frozenset({"-V", "--version", "--list", "--explain", "-h", "--help"})
+GO_VALUED = frozenset(
+    "-C -asmflags -buildmode -compiler -covermode -coverpkg -exec -gccgoflags -gcflags -installsuffix -ldflags "  # noqa: SIM905
+    "-mod -modfile -o -overlay -p -pgo -pkgdir -run -tags -toolexec".split()
+)
+# `-n` only prints the commands.
+GO_INERT = frozenset({"-h", "-help", "-n"})
+
+SATURATED = {"HOOKS_ADMISSION_LOAD_PER_CORE": "0"}
+IDLE = {"HOOKS_ADMISSION_LOAD_PER_CORE": "1e6"}
+
+
+def go_builds(args: Sequence[str]) -> bool:
+    operands = []
+    words = takewhile(lambda word: word != "-args", iter(args))
+    for word in words:
+        # Go takes a flag with one dash or two.
+        flag = "-" + word.lstrip("-") if word.startswith("-") else None
+        if flag in GO_INERT:
+            return False
+        if flag in GO_VALUED:
+            next(words, None)
+        elif flag is None:
+            operands.append(word)
+            if operands[0] == "run" and len(operands) == 2:
+                return word.partition("@")[0] == DEADCODE
+    return bool(operands) and operands[0] in GO_VERBS
+
+
+def cargo_builds(args: Sequence[str]) -> bool:
+    own = list(takewhile(lambda word: word != "--", args))
+    words = iter(own)
+    for word in words:
+        if word in CARGO_VALUED:
+            next(words, None)
+        elif not word.startswith(("-", "+")):
+            return word in CARGO_VERBS and CARGO_INERT.isdisjoint(own)
+    return False
+
+
+def starts_build(name: str, args: Sequence[str]) -> bool:
+    # golang.org/dl installs toolchains as `go1.23.4`.
+    if name == "go" or name.startswith("go1."):
+        return go_builds(args)
+    return name == "cargo" and cargo_builds(args)
+
+
+@on(
+    Event.PreToolUse,
+    id="build-admission",
+    summary="Refuse a local Go or Cargo build while the host is saturated",
+    only_if=[Tool("Bash")],
+    programs=["go", "cargo"],
+    tests={
+        Input(command="go test ./...", env=SATURATED): Block(pattern="CI"),
+        Input(command="mise exec -- cargo --locked check", env=SATURATED): Block(),
+        Input(command="go test ./...", env=IDLE): Allow(),
+        Input(command="cargo build --help", env=SATURATED): Allow(),
+        Input(command="ssh builder go test ./...", env=SATURATED): Allow(),
+    },
+)
+def admit_build(evt: BaseHookEvent) -> HookResult | None:
+    builds = [call for call in evt.cmd.calls() if starts_build(call.name, call.args)]
+    if not builds:
+        return None
+    load = processes.admit_build(background=bool(evt.input.raw.get("run_in_background")))
+    if not load.saturated:
+        return None
+    starting = f", plus {load.starting} just admitted," if load.starting else ""
+    return evt.block(
+        f"This machine is saturated: load {load.average:.2f}{starting} on {load.cores} cores "
+        f"(the limit is {load.limit:g}), so this build was not started. Commit and let CI check the work, "
+        "or try again in a minute. A remote build that you may already use still runs, such as `ssh HOST go test`."
+    )

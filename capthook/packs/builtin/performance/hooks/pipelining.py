@@ -1,0 +1,102 @@
+"""Nudge the agent to go on working while a check runs."""
+
+from __future__ import annotations
+
+import re
+
+from captain_hook import (
+    Allow,
+    BaseHookEvent,
+    Event,
+    HookResult,
+    Input,
+    Signal,
+    Signals,
+    T,
+    Tool,
+    Warn,
+    nudge,
+    on,
+)
+from captain_hook.cmd import Call
+
+LONG_SLEEP_SECONDS = 60
+UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+GAP = r"[^.!?\n]{0,60}?"
+CHECK = r"\b(?:tests?|suite|CI|build|checks|verification|verifier|benchmarks?|pipeline|review|run)\b"
+ENDS = r"\b(?:finish|complete|return|report|end|done|(?:comes?|is|are) back)"
+FIX = r"\b(?:fix|patch|change|edit)(?:e?s)?\b"
+# Pushing or merging only after a check is right, so only making the fix counts.
+MAKE = rf"\b(?:(?:apply|mak|writ|start|implement)(?:e|ing)?\b{GAP}{FIX}|fix(?:ing)?\b(?= (?:it|th|a\b)))"
+WILL = r"\bI(?:['\u2019]ll| will)"
+HELD_FIX = (
+    rf"(?<!not )(?<!n't )\b(?:hold(?:ing)?|defer(?:ring)?)\b{GAP}{FIX}{GAP}\b(?:until|while)\b{GAP}{CHECK}",
+    rf"(?<!not )(?<!n't )\bwait(?:ing)? (?:for|on|until)\b{GAP}{CHECK}{GAP}\b(?:before|then)\b{GAP}{MAKE}",
+    rf"\b(?:once|after|when)\b{GAP}{CHECK}{GAP}{ENDS}{GAP}{WILL} {GAP}{MAKE}",
+    rf"{WILL} {MAKE}{GAP}\b(?:once|after|when)\b{GAP}{CHECK}{GAP}{ENDS}",
+)
+
+
+def after_saying(text: str) -> Input:
+    return Input(command="git status", transcript=[T.user("Fix the parser."), T.assistant(text)])
+
+
+nudge(
+    "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree if the check "
+    "reads these files, and drop it if the result says otherwise.",
+    id="held-fix",
+    summary="Nudge an agent that holds a known fix until a check finishes",
+    events=Event.PostToolUse,
+    signals=Signals(
+        [Signal(pattern=pattern, weight=1, flags=re.IGNORECASE) for pattern in HELD_FIX],
+        threshold=1,
+        window=2,
+    ),
+    max_fires=1,
+    tests={
+        after_saying("I'm holding the fix until the test suite finishes."): Warn(pattern="worktree"),
+        after_saying("I'll wait for CI to finish before applying the patch."): Warn(),
+        after_saying("Once the verification run comes back, I'll make the change."): Warn(),
+        after_saying("I'll apply the fix after the tests finish."): Warn(),
+        after_saying("I'll wait for CI before merging the fix."): Allow(),
+        after_saying("While the tests run I'll write the fix."): Allow(),
+        after_saying("I won't hold the fix until the tests finish."): Allow(),
+    },
+)
+
+
+def blocks_for_long(call: Call) -> bool:
+    if (
+        call.name == "sleep"
+        and call.args
+        and (span := re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", call.args[0]))
+    ):
+        return float(span[1]) * UNITS[span[2]] >= LONG_SLEEP_SECONDS
+    words = call.verb_argv[:3]
+    return words == ("gh", "run", "watch") or (words == ("gh", "pr", "checks") and "--watch" in call.args)
+
+
+@on(
+    Event.PreToolUse,
+    id="idle-wait",
+    summary="Nudge a long wait that runs in the foreground",
+    only_if=[Tool("Bash")],
+    programs=["sleep", "gh"],
+    max_fires=1,
+    tests={
+        Input(command="gh pr checks 12 --watch"): Warn(pattern="run_in_background"),
+        Input(command="sleep 5m && cat build.log"): Warn(),
+        Input(command="sleep 2 && curl localhost:3000"): Allow(),
+        Input(command="gh pr checks 12"): Allow(),
+        Input(command="sleep 600 &"): Allow(),
+    },
+)
+def idle_wait(evt: BaseHookEvent) -> HookResult | None:
+    in_background = evt.input.raw.get("run_in_background") or re.search(r"(?<![&>|])&(?![&>])", evt.cmd.raw)
+    if not in_background and any(map(blocks_for_long, evt.cmd.calls())):
+        return evt.warn(
+            "Nothing else can happen while this waits. Run such a wait with `run_in_background`, "
+            "and prepare the next step meanwhile."
+        )
+    return None

@@ -1,0 +1,127 @@
+"""Decide from the live system whether a process may be signalled. Whatever cannot be read refuses."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from capthook.claude.process import serves_the_agent
+from capthook.sandbox.process_table import Birth, ProcessTable, Row
+from capthook.sandbox.signal_exclusions import exclusion, protection
+
+
+class Refusal(Exception):
+    """Its text says why the process is left running."""
+
+
+class Identity(msgspec.Struct, frozen=True):
+    """One invocation of one process. A verdict is about all of this, so any change voids it."""
+
+    pid: int
+    started: float
+    parent: int
+    group: int
+    uids: tuple[int, ...]
+    cwd: bytes
+    executable: bytes
+    argv: tuple[bytes, ...]
+
+
+_FIELD_NAMES = {
+    "started": "start time",
+    "parent": "parent",
+    "group": "process group",
+    "uids": "user",
+    "cwd": "working directory",
+    "executable": "program",
+    "argv": "command line",
+}
+
+
+def identify(table: ProcessTable, pid: int) -> Identity:
+    cwd, uids, executable, argv = table.cwd(pid), table.uids(pid), table.executable(pid), table.argv(pid)
+    # Last, so that a pid reused while the rest was read shows as another start time.
+    row = table.row(pid)
+    if row is None:
+        raise Refusal("it has exited, or its entry in the process table cannot be read")
+    if cwd is None:
+        raise Refusal("its working directory cannot be read")
+    if uids is None or executable is None or argv is None:
+        raise Refusal("its user, program or command line cannot be read")
+    return Identity(pid, row.started, row.parent, row.group, uids, cwd, executable, argv)
+
+
+def verify(table: ProcessTable, child: Identity, anchor: Birth, uid: int) -> None:
+    """Raise `Refusal` unless `child` is still this very invocation, the session's, and free to stop."""
+    try:
+        rows = table.scan()
+    except OSError as error:
+        raise Refusal("the process table cannot be read") from error
+    _check_unchanged(table, child)
+    if {*child.uids, *(table.uids(anchor[1]) or ())} != {uid}:
+        raise Refusal("it belongs to another user")
+    line = _line_to_anchor(rows, child, anchor)
+    if serves_the_agent(table.environ(line[-1].pid)):
+        raise Refusal("the agent started it for its own use, as it does an MCP server")
+    _check_expendable(table, line[0], "it")
+    for row in line[1:]:
+        _check_expendable(table, row, f"its ancestor {row.pid}")
+    for row in descendants(children_by_parent(rows), line[0]):
+        _check_expendable(table, row, f"its descendant {row.pid}", may_have_exited=True)
+    # Again, because the checks above take time.
+    _check_unchanged(table, child)
+
+
+def ancestry(rows: Mapping[int, Row], row: Row) -> Iterator[Row]:
+    """The process, then its ancestors. A "parent" younger than its child holds a reused pid, and ends it."""
+    for _ in rows:
+        yield row
+        parent = rows.get(row.parent)
+        if parent is None or parent.started > row.started or parent.pid == row.pid:
+            return
+        row = parent
+
+
+def children_by_parent(rows: Mapping[int, Row]) -> Mapping[int, list[Row]]:
+    children = defaultdict(list)
+    for row in rows.values():
+        children[row.parent].append(row)
+    return children
+
+
+def descendants(children: Mapping[int, list[Row]], root: Row) -> list[Row]:
+    """Parents come before their children."""
+    found = [root]
+    for row in found:
+        found += [
+            kid for kid in children.get(row.pid, ()) if kid.started >= row.started and kid.pid != root.pid
+        ]
+    return found[1:]
+
+
+def _check_unchanged(table: ProcessTable, child: Identity) -> None:
+    live = identify(table, child.pid)
+    for field, name in _FIELD_NAMES.items():
+        if getattr(live, field) != getattr(child, field):
+            raise Refusal(f"its {name} has changed")
+
+
+def _line_to_anchor(rows: Mapping[int, Row], child: Identity, anchor: Birth) -> list[Row]:
+    line: list[Row] = []
+    for row in ancestry(rows, rows[child.pid]) if child.pid in rows else ():
+        if line and row.birth == anchor:
+            return line
+        line.append(row)
+    raise Refusal("it no longer descends from this session")
+
+
+def _check_expendable(table: ProcessTable, row: Row, who: str, *, may_have_exited: bool = False) -> None:
+    argv, executable = table.argv(row.pid), table.executable(row.pid)
+    if argv is None and not (may_have_exited and not table.exists(row.pid)):
+        raise Refusal(f"the command line of {who} cannot be read")
+    if kind := protection(row.name, argv or (), executable):
+        raise Refusal(f"{who} is {kind}, which is protected")
+    if kind := exclusion(row.name, argv or (), executable):
+        raise Refusal(f"{who} looks like {kind}, which is excluded")

@@ -1,0 +1,1 @@
+"""Watch each session's processes, and answer questions about them."""

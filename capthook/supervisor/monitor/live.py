@@ -1,0 +1,49 @@
+"""The monitor's surroundings in a real supervisor."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+import trio
+
+from captain_hook.host.processes import Pressure
+from capthook.capabilities.service import Context
+from capthook.capabilities.services import notify
+from capthook.sandbox.process_table import system_table
+from capthook.sandbox.signal_orders import Answer, Nominate, Stop
+from capthook.supervisor import journal
+from capthook.supervisor.calls import Session
+from capthook.supervisor.monitor.signal_link import SignalLink
+from capthook.supervisor.monitor.stages import Action
+
+T = TypeVar("T")
+PACK = "builtin:performance"
+EVENT = "ResourcePressure"
+
+
+class LiveSurroundings:
+    def __init__(self, context: Context) -> None:
+        self.table = system_table()
+        self.signal_link = SignalLink()
+        self._context = context
+        # Scans queue behind each other, and leave trio's shared threads to hook calls.
+        self._threads = trio.CapacityLimiter(2)
+
+    def off_loop(self, work: Callable[[], T]) -> Awaitable[T]:
+        return trio.to_thread.run_sync(work, limiter=self._threads, abandon_on_cancel=True)
+
+    async def order(self, order: Nominate | Stop) -> Answer:
+        return await self.signal_link.send(order)
+
+    async def raise_pressure(self, session: Session, pressure: Pressure) -> None:
+        await self._context.raise_event(session, EVENT, msgspec.structs.asdict(pressure))
+
+    async def notify(self, session: Session, text: str) -> None:
+        await notify.show_notification(self._context, session, "capthook", text)
+
+    def record(self, session: Session, rule: str, action: Action, command: str | None, text: str) -> None:
+        journal.record(
+            self._context.store, session, EVENT, [journal.Entry(PACK, rule, action, text)], subject=command
+        )
