@@ -1,0 +1,142 @@
+"""Conditions that combine or wrap others, and the bases that hook files extend."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, get_args
+
+from captain_hook import routing
+from captain_hook.registry import check_condition, valid_events
+from captain_hook.tools import ToolCallBase
+from captain_hook.types import TOOL_EVENTS, CustomCondition, Event, TCondition
+
+if TYPE_CHECKING:
+    from captain_hook.cmd import CommandLine
+    from captain_hook.events import BaseHookEvent
+
+Call = TypeVar("Call", bound=ToolCallBase)
+
+
+class Builtin(CustomCondition):
+    """A condition of this library: free of side effects, and shown and compared as it was written."""
+
+    pure = True
+    _written: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        condition = super().__new__(cls)
+        object.__setattr__(condition, "_written", (args, options))
+        return condition
+
+    def __repr__(self) -> str:
+        args, options = self._written
+        shown = [*map(repr, args), *(f"{name}={value!r}" for name, value in options.items())]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Builtin) and type(other) is type(self) and other._written == self._written
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+class _Combination(Builtin):
+    def __init__(self, *conditions: TCondition) -> None:
+        for condition in conditions:
+            check_condition(condition)
+        self.conditions = self.inner_conditions = conditions
+        self.pure = all(map(routing.is_pure, conditions))
+
+
+class And(_Combination):
+    """Holds when all of its conditions do."""
+
+    def __init__(self, *conditions: TCondition) -> None:
+        super().__init__(*conditions)
+        self.only_tools = routing.tools(conditions)
+        self.only_programs = routing.programs(conditions)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return all(condition.check(evt) for condition in self.conditions)
+
+
+class Or(_Combination):
+    """Holds when any of its conditions does."""
+
+    def __init__(self, *conditions: TCondition) -> None:
+        super().__init__(*conditions)
+        self.only_tools = _union([routing.tools([condition]) for condition in conditions])
+        self.only_programs = _union([routing.programs([condition]) for condition in conditions])
+        self.valid_events = reduce(or_, map(valid_events, conditions), Event(0))  # type: ignore[misc]
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return any(condition.check(evt) for condition in self.conditions)
+
+
+class Not(_Combination):
+    """Holds when its condition does not."""
+
+    def __init__(self, condition: TCondition) -> None:
+        super().__init__(condition)
+        self.condition = condition
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return not self.condition.check(evt)
+
+
+def _union(hints: list[tuple[str, ...] | None]) -> set[str] | None:
+    return None if None in hints else {name for hint in hints for name in hint or ()}
+
+
+class LambdaCondition(CustomCondition):
+    """Holds when `fn(evt)` is true."""
+
+    def __init__(self, fn: Callable[[Any], object]) -> None:
+        self.fn = fn
+
+    def __repr__(self) -> str:
+        return f"LambdaCondition({getattr(self.fn, '__name__', '...')})"
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return bool(self.fn(evt))
+
+
+class CustomCommandLineCondition(CustomCondition):
+    """Base for conditions on a shell command. Implement `check_command_line`; other tools never match."""
+
+    valid_events: ClassVar[Event] = TOOL_EVENTS
+    reads_command: ClassVar[bool] = True
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return bool(evt.cmd and self.check_command_line(evt, evt.cmd.line))
+
+    def check_command_line(self, evt: BaseHookEvent, cl: CommandLine) -> bool:
+        """Whether the condition holds for this parsed line."""
+        raise NotImplementedError(f"{type(self).__name__} must implement check_command_line(evt, cl)")
+
+
+class CustomInputTypeCondition(CustomCondition, Generic[Call]):
+    """Base for conditions on one kind of call: extend `CustomInputTypeCondition[ReadCall]`, say."""
+
+    valid_events: ClassVar[Event] = TOOL_EVENTS
+    _call_type: ClassVar[Any] = ToolCallBase
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if all(
+                    isinstance(t, type) and issubclass(t, ToolCallBase)
+                    for t in get_args(argument) or [argument]
+                ):
+                    cls._call_type = argument
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        call: Any = evt.input
+        return bool(isinstance(call, self._call_type) and self.check_input(evt, call))
+
+    def check_input(self, evt: BaseHookEvent, call: Call) -> bool:
+        """Whether the condition holds for this call."""
+        raise NotImplementedError(f"{type(self).__name__} must implement check_input(evt, call)")

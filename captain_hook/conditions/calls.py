@@ -1,0 +1,125 @@
+"""Conditions on the tool, its input and its shell command."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import TYPE_CHECKING, ClassVar
+
+from captain_hook.conditions.base import Builtin
+from captain_hook.registry import refuse
+from captain_hook.tools import split_names, with_aliases
+from captain_hook.types import TOOL_EVENTS, Event
+from captain_hook.util.shell import normalize_executable
+
+if TYPE_CHECKING:
+    from captain_hook.events import BaseHookEvent
+
+
+class ToolCondition(Builtin):
+    """A condition that only a tool call can meet."""
+
+    valid_events: ClassVar[Event] = TOOL_EVENTS
+
+
+class CommandCondition(ToolCondition):
+    """A condition that only a shell command can meet."""
+
+    only_tools = with_aliases("Bash")
+    reads_command = True
+
+
+class Tool(ToolCondition):
+    """The tool is one of `names`, an alias of one, or an MCP tool with that suffix. Not a regex."""
+
+    EditTools: ClassVar[Tool]
+
+    def __init__(self, *names: str) -> None:
+        self.names = split_names(names)
+        self.only_tools = with_aliases(*names)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return not self.only_tools.isdisjoint(evt.tool_names)
+
+
+Tool.EditTools = Tool("Edit", "MultiEdit", "NotebookEdit", "Write")
+
+
+class ToolInput(ToolCondition):
+    """Each named field of the tool's input matches its regex: `ToolInput(model="haiku")`."""
+
+    def __init__(self, field: str | None = None, pattern: str | None = None, /, **fields: str) -> None:
+        if (field is None) != (pattern is None) or not (field or fields):
+            refuse('write ToolInput(field="regex") or ToolInput("field", "regex")')
+        self.fields = fields if field is None or pattern is None else {field: pattern, **fields}
+        self._regexes = {name: re.compile(regex, re.MULTILINE) for name, regex in self.fields.items()}
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return all(_found(regex, evt._tool_input.get(name)) for name, regex in self._regexes.items())
+
+
+def _found(regex: re.Pattern[str], value: object) -> bool:
+    text = json.dumps(value) if isinstance(value, int | float) else value
+    return isinstance(text, str) and regex.search(text) is not None
+
+
+class Command(CommandCondition):
+    """A regex is found in the raw command line, or in the joined words of one of its commands."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+        self._regex = re.compile(pattern)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        search = self._regex.search
+        return bool(
+            evt.cmd and (search(evt.cmd.raw) or any(search(str(each)) for each in evt.cmd.line.commands))
+        )
+
+
+class Runs(CommandCondition):
+    """Some command of the line starts with these words, behind any wrapper or path. Quoted text is data."""
+
+    def __init__(self, *argv: str) -> None:
+        self.argv = argv
+        self.only_programs = (normalize_executable(argv[0]),) if argv else None
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return bool(self.argv and evt.cmd) and evt.cmd.runs(*self.argv)
+
+
+class HasWords(CommandCondition):
+    """Some command of the line has these words in a row. `a|b` is either word, and `*` is any one."""
+
+    def __init__(self, *words: str) -> None:
+        self.words = words
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return bool(evt.cmd) and evt.cmd.has_words(self.words)
+
+
+class Commits(CommandCondition):
+    """The line's last command names a path that ends in `suffix`. Pair it with `Runs("git", "commit")`."""
+
+    def __init__(self, suffix: str) -> None:
+        self.suffix = suffix
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        primary = evt.cmd.line.primary if evt.cmd else None
+        if primary is None:
+            return False
+        after = zip(primary.argv, primary.args, strict=False)
+        return any(
+            word.endswith(self.suffix) for before, word in after if not _MESSAGE_OPTION.fullmatch(before)
+        )
+
+
+# A commit message that ends in a file's name does not name a path.
+_MESSAGE_OPTION = re.compile(r"-[a-z]*m|--message")
+
+
+class Redirects(CommandCondition):
+    """Some command of the line has a redirect, `2>&1` included. A pipe is not one."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return bool(evt.cmd) and any(command.redirects for command in evt.cmd.line.commands)

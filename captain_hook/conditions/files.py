@@ -1,0 +1,112 @@
+"""Conditions on the file that a tool reads or edits. `project_only` ignores files outside the project."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from captain_hook.conditions.calls import ToolCondition
+from captain_hook.file import File
+from captain_hook.langs import LANG_GLOBS
+from captain_hook.shell.scratch import is_scratch
+from captain_hook.tools import with_aliases
+
+if TYPE_CHECKING:
+    from captain_hook.events import BaseHookEvent
+
+
+def _fits(evt: BaseHookEvent, globs: Sequence[str]) -> bool:
+    """Agents name files by absolute path, while people write `src/*.py`: a glob may fit either form."""
+    if evt.file is None:
+        return False
+    if evt.file.matches(*globs):
+        return True
+    if not any("/" in glob for glob in globs):
+        return False
+    plain, root = Path(os.path.normpath(evt.file)), evt.ctx.repo_root
+    return plain.is_relative_to(root) and File(plain.relative_to(root)).matches(*globs)
+
+
+class FilePath(ToolCondition):
+    """A glob fits the file's name, its whole path, or its path from the project's root."""
+
+    def __init__(self, *patterns: str, project_only: bool = True) -> None:
+        self.patterns = self.path_globs = patterns
+        self.project_only = project_only
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return _fits(evt, self.patterns) and (not self.project_only or evt.in_project)
+
+
+class Content(ToolCondition):
+    """A regex is found in the new text of an edit or a write. `^` and `$` match at each line."""
+
+    def __init__(self, pattern: str, project_only: bool = True) -> None:
+        self.pattern = pattern
+        self.project_only = project_only
+        self._regex = re.compile(pattern, re.MULTILINE)
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        found = evt.content is not None and self._regex.search(evt.content) is not None
+        return found and (not self.project_only or evt.in_project)
+
+
+class TestFile(ToolCondition):
+    """The file is a test: see `File.is_test`."""
+
+    __test__ = False
+
+    def __init__(self, project_only: bool = True) -> None:
+        self.project_only = project_only
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return _is_test(evt) and (not self.project_only or evt.in_project)
+
+
+def _is_test(evt: BaseHookEvent) -> bool:
+    if evt.file is None or not evt.file.is_test:
+        return False
+    # A project that is itself kept below a folder called `tests` is not all tests.
+    root = evt.ctx.repo_root
+    return not evt.file.path.is_relative_to(root) or File(evt.file.path.relative_to(root)).is_test
+
+
+class SourceEdits(ToolCondition):
+    """An Edit or a Write of a source file in `lang`, optionally only where one of the `paths` globs fits."""
+
+    only_tools = with_aliases("Edit", "Write")
+
+    def __init__(
+        self,
+        lang: str = "py",
+        include_tests: bool = False,
+        paths: str | Sequence[str] | None = None,
+        project_only: bool = True,
+    ) -> None:
+        self.lang = lang
+        self.include_tests = include_tests
+        self.paths = self.path_globs = (paths,) if isinstance(paths, str) else tuple(paths or ())
+        self.project_only = project_only
+        self.globs = LANG_GLOBS.get(lang, (f"*.{lang}",))
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        return (
+            not self.only_tools.isdisjoint(evt.tool_names)
+            and _fits(evt, self.globs)
+            and (self.include_tests or not _is_test(evt))
+            and (not self.paths or _fits(evt, self.paths))
+            and (not self.project_only or evt.in_project)
+        )
+
+
+class ScratchPath(ToolCondition):
+    """The file, with every link followed, lies in a temporary or scratch folder."""
+
+    def check(self, evt: BaseHookEvent) -> bool:
+        if evt.file is None:
+            return False
+        path = (evt.cwd or Path()) / evt.file.path
+        return path.is_absolute() and is_scratch(os.path.realpath(path))

@@ -1,0 +1,126 @@
+"""Load a pack: choose its hook files, run them, and keep what they register."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+import traceback
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+from captain_hook.catalog import LoadFailure, PackSource
+from captain_hook.importer import PackImporter
+from captain_hook.llm.classifier import install_spawnllm
+from captain_hook.logs import route_loguru
+from captain_hook.registry import Registry, Rule, collecting
+from captain_hook.settings import SettingsSource, settings_class, settings_classes, variables_of
+from captain_hook.shell.alias import install_cc_transcript
+
+LOCAL_PACKAGE = "hooks"
+CONF = "conf.py"
+FAILURE_CHARACTERS = 1000
+# Read by the library itself, so every pack sees them.
+BUILTIN_VARIABLES = frozenset({"HOOKS_PLANNING_AGENTS", "HOOKS_WAITING_TOOLS"})
+_NOT_HOOK_FOLDERS = ("tests", "node_modules", "site-packages")
+_OPTS_OUT = re.compile(rb"^(?:\xef\xbb\xbf)?__capt_hook_skip__[ \t]*=[ \t]*True\b", re.MULTILINE)
+_USES_LIBRARY = re.compile(rb"captain_hook|^(?:\xef\xbb\xbf)?[ \t]*from[ \t]+\.", re.MULTILINE)
+
+
+@dataclass
+class LoadedPack:
+    """A pack's rules in registration order, and the files that did not load."""
+
+    source: PackSource
+    rules: list[Rule]
+    failures: list[LoadFailure] = field(default_factory=list)
+    settings: SettingsSource | None = None
+    # The environment variables that its settings classes read.
+    settings_variables: list[str] = field(default_factory=list)
+
+
+def load_pack(source: PackSource) -> LoadedPack:
+    """Run a pack's hook files. One that fails is reported and leaves no rule; the others load."""
+    folder, local = Path(source.hooks_dir), source.kind == "local"
+    registry = Registry(base=Path(source.project) if local else folder.parent)
+    files = _read_sources(folder) if source.files is None else source.files
+    package = LOCAL_PACKAGE if local else f"_pack_{hashlib.sha256(source.id.encode()).hexdigest()[:12]}"
+    importer = PackImporter(package, folder, files, registry)
+    _prepare_imports(importer, [str(folder.parent), source.project] if local else [])
+    pack = LoadedPack(source, registry.rules)
+    known = settings_classes()
+    with collecting(registry):
+        for file in _hook_files(importer.sources, local):
+            try:
+                module = import_module(importer.module_name(file))
+                if file == CONF:
+                    pack.settings = SettingsSource(settings_class(module))
+            except (Exception, SystemExit) as error:
+                if (failure := _failure(error, str(folder / file), folder, registry)) not in pack.failures:
+                    pack.failures.append(failure)
+    in_use = settings_classes() - known | {kind for kind in known if _is_named_in(package, kind)}
+    pack.settings_variables = sorted(BUILTIN_VARIABLES.union(*map(variables_of, in_use)))
+    return pack
+
+
+def _prepare_imports(importer: PackImporter, importable: list[str]) -> None:
+    install_cc_transcript()
+    install_spawnllm()
+    route_loguru()
+    importer.install()
+    # Last, so that a project's `types.py` or `yaml/` cannot shadow a library.
+    sys.path.extend(folder for folder in importable if folder not in sys.path)
+
+
+def _read_sources(folder: Path) -> dict[str, bytes]:
+    sources = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
+        for path in (Path(parent, name) for name in names if name.endswith(".py")):
+            if path.is_file():
+                sources[path.relative_to(folder).as_posix()] = path.read_bytes()
+    return sources
+
+
+def _hook_files(sources: dict[str, bytes], local: bool) -> list[str]:
+    files = [file for file in sources if _is_hook_file(file, sources[file], local)]
+    first = [CONF] if local and CONF in sources and not _OPTS_OUT.search(sources[CONF]) else []
+    return first + sorted(files, key=lambda file: file.removesuffix(".py").split("/"))
+
+
+def _is_hook_file(file: str, source: bytes, local: bool) -> bool:
+    *folders, name = file.split("/")
+    if any(folder[0] in "._" or folder in _NOT_HOOK_FOLDERS for folder in folders) or (folders and not local):
+        return False
+    if (
+        file == CONF
+        or name == "conftest.py"
+        or (name.startswith(("_", ".", "test_")) and name != "__init__.py")
+    ):
+        return False
+    # `.claude/hooks` is also where people keep scripts for other tools, which must never run here.
+    return not _OPTS_OUT.search(source) and (not local or _USES_LIBRARY.search(source) is not None)
+
+
+def _is_named_in(package: str, kind: type) -> bool:
+    modules = [module for name, module in sys.modules.items() if name.partition(".")[0] == package]
+    return any(value is kind for module in modules for value in vars(module).values())
+
+
+def _failure(error: BaseException, file: str, folder: Path, registry: Registry) -> LoadFailure:
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    text = str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno or 1))
+        text = error.msg
+    elif isinstance(error, SystemExit):
+        text = f"the file tried to exit (status {error.code!r}) while it was loading"
+    own = [place for place in places if Path(place[0]).is_relative_to(folder)]
+    place, line = own[-1] if own else (file, None)
+    shown = registry.shown(place)
+    message = f"{type(error).__name__}: {text.removeprefix(f'{shown}:{line}: ')}"
+    if place != file:
+        message += f" (so {registry.shown(file)} did not load)"
+    return LoadFailure(shown, line, message[:FAILURE_CHARACTERS].encode(errors="replace").decode())

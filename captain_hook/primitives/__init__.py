@@ -1,0 +1,1 @@
+"""Ready-made kinds of rule, each one call."""

@@ -1,0 +1,247 @@
+"""Where rules are recorded as a pack loads. Every primitive ends in `register`."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn, TypedDict, Unpack
+
+from captain_hook import routing
+from captain_hook.catalog import RuleInfo
+from captain_hook.types import (
+    ALL_EVENTS,
+    PERMISSION_EVENTS,
+    STOP_EVENTS,
+    Event,
+    Handler,
+    InlineTests,
+    TCondition,
+)
+
+MAX_TRANSCRIPT_EVENTS = 256
+SUMMARY_CHARACTERS = 120
+
+
+class Options(TypedDict, total=False):
+    """What every registration takes. docs/reference.md explains each."""
+
+    only_if: Sequence[TCondition]
+    skip_if: Sequence[TCondition]
+    max_fires: int | None
+    tests: InlineTests | None
+    async_: bool
+    later: bool
+    id: str | None
+    summary: str | None
+    respect_gitignore: bool
+    skip_planning_agents: bool | None
+    advisory_on_deny: bool
+    mandatory: bool
+    transcript_events: int | None
+    on_incomplete: str | None
+    uses_model: bool
+    programs: Sequence[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A registered rule. `info` is the part that the supervisor sees."""
+
+    info: RuleInfo
+    events: Event
+    handler: Handler
+    only_if: tuple[TCondition, ...]
+    skip_if: tuple[TCondition, ...]
+    tests: InlineTests
+    respect_gitignore: bool
+    skip_planning_agents: bool
+    transcript_events: int | None
+    # It refuses some shell commands, so it must not let one through that it could not read.
+    guards_commands: bool
+    # The file that was loading when it was registered.
+    origin: str
+
+
+@dataclass
+class Registry:
+    """The rules of one pack. Their files are named relative to `base`."""
+
+    base: Path = Path("/")
+    rules: list[Rule] = field(default_factory=list)
+    # The files that are being run, the innermost import last.
+    loading: list[str] = field(default_factory=list)
+
+    def shown(self, file: str) -> str:
+        """A path as messages show it."""
+        return str(Path(file).relative_to(self.base)) if Path(file).is_relative_to(self.base) else file
+
+
+# Rules that a plain import registers, outside any pack, end up in this first one and never run.
+_registry = Registry()
+# A parked rule keeps its thread, and so its value.
+RUNNING: ContextVar[Rule | None] = ContextVar("running_rule", default=None)
+running_rule = RUNNING.get
+
+
+@contextmanager
+def collecting(registry: Registry) -> Iterator[Registry]:
+    """Have `register` add to `registry`."""
+    global _registry
+    previous, _registry = _registry, registry
+    try:
+        yield registry
+    finally:
+        _registry = previous
+
+
+def calling_site() -> tuple[str, int]:
+    """The file and line of the nearest caller outside this library."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "captain_hook":
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def refuse(problem: str, kind: type[Exception] = TypeError) -> NoReturn:
+    """Reject a registration, naming the hook file's line."""
+    file, line = calling_site()
+    raise kind(f"{_registry.shown(file)}:{line}: {problem}")
+
+
+def register(
+    events: Event,
+    handler: Handler,
+    *,
+    name: str,
+    identity: str = "",
+    fixed_text: bool = False,
+    guards_commands: bool = False,
+    **options: Unpack[Options],
+) -> Rule:
+    """Add a rule. Unless `id` is given, its id comes from its file, `name` and a hash of `identity`."""
+    only_if, skip_if = conditions_of(options, "only_if"), conditions_of(options, "skip_if")
+    _check_handler(handler)
+    _check_options(events, options)
+    _check_conditions(events, (*only_if, *skip_if))
+    file, line = calling_site()
+    origin = _registry.loading[-1] if _registry.loading else file
+    tests = options.get("tests") or {}
+    programs = options.get("programs")
+    info = RuleInfo(
+        id=_unique_id(options.get("id"), origin, name, identity),
+        file=_registry.shown(file),
+        line=line,
+        events=tuple(str(event.name) for event in events),
+        summary=(options.get("summary") or identity).strip().partition("\n")[0][:SUMMARY_CHARACTERS],
+        tools=routing.tools(only_if),
+        programs=routing.programs(only_if) if programs is None else tuple(programs),
+        paths=routing.paths((*only_if, *skip_if)),
+        timing="async" if options.get("async_") else "later" if options.get("later") else "now",
+        max_fires=options.get("max_fires"),
+        fixed_text=fixed_text,
+        advisory_on_deny=bool(options.get("advisory_on_deny")),
+        mandatory=bool(options.get("mandatory")),
+        on_incomplete=options.get("on_incomplete"),
+        uses_model=bool(options.get("uses_model")),
+        tests=len(tests),
+    )
+    rule = Rule(
+        info=info,
+        events=events,
+        handler=handler,
+        only_if=only_if,
+        skip_if=skip_if,
+        tests=tests,
+        respect_gitignore=options.get("respect_gitignore", True),
+        skip_planning_agents=options.get("skip_planning_agents") is not False,
+        transcript_events=options.get("transcript_events"),
+        guards_commands=guards_commands,
+        origin=origin,
+    )
+    _registry.rules.append(rule)
+    return rule
+
+
+def conditions_of(options: Options, clause: str) -> tuple[TCondition, ...]:
+    """The checked `only_if` or `skip_if` of a registration."""
+    given: Any = options.get(clause) or ()
+    if isinstance(given, str) or not hasattr(given, "__iter__"):
+        refuse(f"{clause} takes a list of conditions: write {clause}=[{given!r}]")
+    conditions = tuple(given)
+    for condition in conditions:
+        check_condition(condition)
+    return conditions
+
+
+def with_conditions(options: Options, *first: TCondition) -> Options:
+    """The options, with a primitive's own conditions ahead of the caller's."""
+    return {**options, "only_if": (*first, *conditions_of(options, "only_if"))}
+
+
+def check_condition(condition: object) -> None:
+    """Reject anything that has no `check(evt)`."""
+    if isinstance(condition, type):
+        refuse(f"{condition.__name__} is a class: write {condition.__name__}() to make a condition")
+    if not callable(getattr(condition, "check", None)):
+        advice = "wrap it in LambdaCondition(...)" if callable(condition) else "it has no check(evt) method"
+        refuse(f"{condition!r} is not a condition: {advice}")
+
+
+def valid_events(condition: TCondition) -> Event:
+    """The events that a condition can read."""
+    return getattr(condition, "valid_events", None) or ALL_EVENTS
+
+
+def _check_conditions(events: Event, conditions: Sequence[TCondition]) -> None:
+    for condition in conditions:
+        if not events & (valid := valid_events(condition)):
+            refuse(f"{condition!r} reads only {valid.name}, but this rule runs on {events.name}")
+
+
+def _check_handler(handler: Handler) -> None:
+    name = getattr(handler, "__name__", repr(handler))
+    if inspect.iscoroutinefunction(handler):
+        refuse(f"the handler {name} must be a plain function: use async_=True to run it after the reply")
+    try:
+        inspect.signature(handler).bind(None)
+    except TypeError:
+        refuse(f"the handler {name} must take one argument, the event")
+
+
+def _check_options(events: Event, options: Options) -> None:
+    if not isinstance(events, Event) or not events:
+        refuse(f"the events must be members of Event, joined with |, not {events!r}")
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        refuse(f"unknown option {unknown[0]!r}; the options are {', '.join(Options.__annotations__)}")
+    if options.get("async_") and (decisive := events & (PERMISSION_EVENTS | STOP_EVENTS)):
+        refuse(f"async_=True would drop the answer that {decisive.name} waits for")
+    deferred = options.get("async_") or options.get("later")
+    if options.get("mandatory") and (deferred or events & ~PERMISSION_EVENTS):
+        refuse("mandatory=True is only for rules that answer PreToolUse or PermissionRequest at once")
+    if (cap := options.get("max_fires")) is not None and (not isinstance(cap, int) or cap < 0):
+        refuse(f"max_fires must be a count or None, not {cap!r}")
+    if (window := options.get("transcript_events")) is not None and not 1 <= window <= MAX_TRANSCRIPT_EVENTS:
+        refuse(f"transcript_events must be from 1 to {MAX_TRANSCRIPT_EVENTS}, not {window!r}", ValueError)
+    if not isinstance(options.get("tests") or {}, dict):
+        refuse("tests takes a dict such as {Input(...): Block()}")
+
+
+def _unique_id(chosen: str | None, origin: str, name: str, identity: str) -> str:
+    taken = {rule.info.id: rule.info for rule in _registry.rules}
+    if chosen is not None:
+        if other := taken.get(chosen):
+            refuse(f"the id {chosen!r} is already used at {other.file}:{other.line}", ValueError)
+        return chosen
+    digest = f"-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:6]}" if identity else ""
+    candidate = first = f"{Path(origin).stem}.{name}{digest}"
+    count = 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{first}-{count}"
+    return candidate

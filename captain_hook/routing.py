@@ -1,0 +1,53 @@
+"""What can be told from a rule's conditions without running them.
+
+A hint lets the supervisor skip a rule, so it may be too wide but never too narrow. A condition offers
+one through `only_tools` or `only_programs`; `pure` promises that skipping it changes nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from captain_hook.types import TCondition
+
+
+def tools(only_if: Iterable[TCondition]) -> tuple[str, ...] | None:
+    """The tools for which all of the conditions can hold; None for any."""
+    return first_hint(only_if, "only_tools")
+
+
+def programs(only_if: Iterable[TCondition]) -> tuple[str, ...] | None:
+    """Programs of which a line must run one for all of the conditions to hold; None for any line."""
+    return first_hint(only_if, "only_programs")
+
+
+def first_hint(conditions: Iterable[TCondition], kind: str) -> tuple[str, ...] | None:
+    """The first hint of this kind that no condition with a side effect comes before."""
+    # Two hints are not intersected: a tool may have two names, and a line may run two programs.
+    hints = (getattr(condition, kind, None) for condition in takewhile(is_pure, conditions))
+    return next((tuple(sorted(hint)) for hint in hints if hint is not None), None)
+
+
+def is_pure(condition: TCondition) -> bool:
+    """Whether the library's own `check` runs, so that the condition's hints are true."""
+    return getattr(condition, "pure", False) and type(condition).check.__module__.startswith("captain_hook.")
+
+
+def paths(conditions: Iterable[TCondition]) -> tuple[str, ...]:
+    """The globs of all path conditions."""
+    return tuple(
+        dict.fromkeys(glob for leaf in leaves(conditions) for glob in getattr(leaf, "path_globs", ()))
+    )
+
+
+def reads_command(condition: TCondition) -> bool:
+    """Whether a condition depends on how the shell command was parsed."""
+    return any(getattr(leaf, "reads_command", False) for leaf in leaves([condition]))
+
+
+def leaves(conditions: Iterable[TCondition]) -> Iterator[TCondition]:
+    """The conditions, with `And`, `Or` and `Not` opened up."""
+    for condition in conditions:
+        inner = getattr(condition, "inner_conditions", None)
+        yield from [condition] if inner is None else leaves(inner)

@@ -1,0 +1,29 @@
+"""What a worker calls: load a pack, make an event, run a rule, run the inline tests."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import captain_hook
+from captain_hook.catalog import ToolMapping
+from captain_hook.evaluation import run_rule
+from captain_hook.events import EVENT_CLASSES, BaseHookEvent
+from captain_hook.loader import LoadedPack, load_pack
+from captain_hook.registry import Rule
+from captain_hook.testing.runner import run_tests
+
+__all__ = ["LoadedPack", "Rule", "load_pack", "make_event", "preload", "run_rule", "run_tests"]
+
+
+def make_event(
+    pack: LoadedPack, event_name: str, payload: dict[str, Any], mapping: ToolMapping | None = None
+) -> BaseHookEvent:
+    """The event that all of a pack's rules share for one call."""
+    return EVENT_CLASSES[event_name](payload, mapping, pack.settings)
+
+
+def preload() -> None:
+    """Import the whole library, so that workers forked from this process share it."""
+    for module in captain_hook._EXPORTS:
+        import_module(f"captain_hook.{module}")

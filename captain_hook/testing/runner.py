@@ -1,0 +1,138 @@
+"""Run a pack's inline tests: each case is one made-up event, shown to its own rule alone."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from captain_hook import host
+from captain_hook.catalog import CaseResult, ConditionStep, ToolMapping
+from captain_hook.context import HookContext
+from captain_hook.evaluation import run_rule
+from captain_hook.events import EVENT_CLASSES, BaseHookEvent
+from captain_hook.history.fixtures import HistoryFactory
+from captain_hook.host.language import LanguageUnavailable
+from captain_hook.loader import LoadedPack
+from captain_hook.registry import Rule
+from captain_hook.testing.host import FixtureHost, Stored
+from captain_hook.testing.payload import build_payload, write_fixture
+from captain_hook.testing.types import Expectation, FileFixture, Input
+from captain_hook.tools import bare_name
+from captain_hook.types import HookResult
+
+SHOWN_CHARACTERS = 1000
+FIXTURE_DIFF = """\
+diff --git a/example.py b/example.py
+--- a/example.py
++++ b/example.py
+@@ -1 +1 @@
+-answer = 41
++answer = 42
+"""
+
+
+class _FixtureContext(HookContext):
+    def diff(self, source: str = "uncommitted", **options: Any) -> str:
+        return FIXTURE_DIFF
+
+
+def run_tests(
+    pack: LoadedPack, scratch: Path, tools: Mapping[str, ToolMapping], history: HistoryFactory
+) -> Iterator[CaseResult]:
+    """Run every case, writing only below `scratch`. Durable state lasts from one case to the next."""
+    durable: Stored = {}
+    cases = [(rule, given, expected) for rule in pack.rules for given, expected in rule.tests.items()]
+    for number, (rule, given, expected) in enumerate(cases):
+        status: Any
+        try:
+            status, actual = _run_case(
+                rule, given, expected, scratch / f"case-{number}", tools, durable, history
+            )
+        except LanguageUnavailable as error:
+            status, actual = "skipped", str(error)
+        except (Exception, SystemExit) as error:
+            status, actual = "error", _describe_error(error, pack.source.hooks_dir)
+        own_line = isinstance(given, Input) and given.site[0].endswith(rule.info.file)
+        line = given.site[1] if own_line else rule.info.line
+        yield CaseResult(
+            rule.info.id, rule.info.file, line, _cut(repr(given)), status, _cut(repr(expected)), _cut(actual)
+        )
+
+
+def _run_case(
+    rule: Rule,
+    given: object,
+    expected: object,
+    folder: Path,
+    tools: Mapping[str, ToolMapping],
+    durable: Stored,
+    history: HistoryFactory,
+) -> tuple[str, str]:
+    if isinstance(given, str):
+        return "skipped", "a recorded session, which is not replayed"
+    if not isinstance(given, Input) or not isinstance(expected, Expectation):
+        return "error", "a test is Input(...): Allow(), Ask(), Block(), Rewrite() or Warn()"
+    home = folder / "home"
+    home.mkdir(parents=True, exist_ok=True)
+    file = write_fixture(given.file, folder, home) if isinstance(given.file, FileFixture) else given.file
+    # As in a terminal, even when the tests themselves are run by a headless agent.
+    env = {"HOME": str(home), "CLAUDE_CODE_ENTRYPOINT": "cli", **(given.env or {})}
+    steps: list[ConditionStep] = []
+    with _hosted(FixtureHost(host.current(), given, durable, history), env):
+        result = run_rule(rule, _event_of(rule, given, None if file is None else str(file), tools), steps)
+    return "passed" if expected.met_by(result) else "failed", _describe(result, steps)
+
+
+def _event_of(rule: Rule, given: Input, file: str | None, tools: Mapping[str, ToolMapping]) -> BaseHookEvent:
+    event = given.event or next(iter(rule.events))
+    if event not in rule.events:
+        raise ValueError(f"the rule does not run on {event.name}")
+    payload = build_payload(rule, event, given, file)
+    evt = EVENT_CLASSES[str(event.name)](payload, tools.get(bare_name(payload.get("tool_name", ""))))
+    evt.ctx = _FixtureContext(evt)
+    known = vars(evt)
+    known.update(_gitignored=False, disallowed_tools=frozenset(given.disallowed_tools or ()))
+    if given.skip_permissions is not None:
+        known["skip_permissions"] = given.skip_permissions
+    if isinstance(given.file, FileFixture) or (file and given.cwd and Path(file).is_relative_to(given.cwd)):
+        known["in_project"] = True
+    return evt
+
+
+@contextmanager
+def _hosted(fixture: FixtureHost, env: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(env)
+    outer = host.activate(fixture)
+    try:
+        yield
+    finally:
+        host.activate(outer)
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _describe(result: HookResult | None, steps: list[ConditionStep]) -> str:
+    if result is not None:
+        detail = result.message if result.updated_input is None else result.updated_input
+        extra = f", system_message={result.system_message!r}" if result.system_message else ""
+        return f"{result.action}{'' if detail is None else f': {detail!r}'}{extra}"
+    if steps and steps[-1].held == (steps[-1].clause != "only_if"):
+        last = steps[-1]
+        return f"no result: {last.clause} {last.condition} {'held' if last.held else 'did not hold'}"
+    return "no result"
+
+
+def _describe_error(error: BaseException, hooks_dir: str) -> str:
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = [f" at {Path(file).name}:{line}" for file, line in frames if Path(file).is_relative_to(hooks_dir)]
+    return f"{type(error).__name__}{own[-1] if own else ''}: {error}"
+
+
+def _cut(text: str) -> str:
+    shown = text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}..."
+    return shown.encode(errors="replace").decode()

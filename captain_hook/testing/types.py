@@ -1,0 +1,182 @@
+"""What an inline test is written with: an input, and what to expect of the rule."""
+
+# ruff: noqa: RUF009  (`_given` returns a `field`)
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path, PurePath
+from typing import Any
+
+from captain_hook.registry import calling_site, refuse
+from captain_hook.types import Action, Event, HookResult
+
+
+class _ShownAsWritten:
+    def __repr__(self) -> str:
+        values = ((each.name, getattr(self, each.name)) for each in fields(self) if each.repr)  # type: ignore[arg-type]
+        shown = [f"{name}={value!r}" for name, value in values if value is not None]
+        return f"{type(self).__name__}({', '.join(shown).replace('explicit=False', '').strip(', ')})"
+
+
+@dataclass(frozen=True, repr=False)
+class FileFixture(_ShownAsWritten):
+    """A real file for one test: `content`, or `size` bytes. With `home=True` it is in the test's `HOME`."""
+
+    size: int | None = None
+    content: str | None = None
+    name: str | None = None
+    home: bool | None = None
+
+    def __post_init__(self) -> None:
+        name = PurePath(self.name or "")
+        if name.is_absolute() or ".." in name.parts:
+            refuse(
+                f"a fixture's name must stay inside the test's folder, and {self.name!r} does not", ValueError
+            )
+
+
+def _given(*kinds: type) -> Any:
+    return field(default=None, metadata={"kinds": kinds})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Input(_ShownAsWritten):
+    """The event of one inline test. Set the fields that the rule reads; docs/reference.md lists them."""
+
+    command: str | None = _given(str)
+    file: str | Path | FileFixture | None = _given(str, Path, FileFixture)
+    content: str | None = _given(str)
+    old: str | None = _given(str)
+    tool: str | None = _given(str)
+    tool_input: Mapping[str, Any] | None = _given(Mapping)
+    prompt: str | None = _given(str)
+    script: str | None = _given(str)
+    agent_type: str | None = _given(str)
+    agent_id: str | None = _given(str)
+    model: str | None = _given(str)
+    output: Any = _given(str, Mapping, list)
+    error: str | None = _given(str)
+    reason: str | None = _given(str)
+    source: str | None = _given(str)
+    permission_mode: str | None = _given(str)
+    skip_permissions: bool | None = _given(bool)
+    disallowed_tools: Collection[str] | None = _given(list, tuple, set, frozenset)
+    offset: int | None = _given(int)
+    limit: int | None = _given(int)
+    transcript: Any = _given(object)
+    root_transcript: Any = _given(object)
+    tasks: Sequence[Mapping[str, Any]] | None = _given(list, tuple)
+    background_tasks: Sequence[Mapping[str, Any]] | None = _given(list, tuple)
+    cwd: str | Path | None = _given(str, Path)
+    session_id: str | None = _given(str)
+    env: Mapping[str, str] | None = _given(Mapping)
+    state: Sequence[Any] | None = _given(list, tuple)
+    seen: Mapping[Any, Sequence[str]] | None = _given(Mapping)
+    commands: Mapping[str, str | tuple[int, str]] | None = _given(Mapping)
+    llm: Mapping[str, Any] | None = _given(Mapping)
+    decide: Mapping[str, Any] | None = _given(Mapping)
+    tickets: Any = _given(object)
+    event: Event | None = _given(Event)
+    payload: Mapping[str, Any] | None = _given(Mapping)
+    site: tuple[str, int] = field(default_factory=calling_site, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, kinds = getattr(self, each.name), each.metadata.get("kinds", object)
+            if value is not None and not isinstance(value, kinds):
+                wanted = " or ".join(kind.__name__ for kind in kinds)
+                refuse(f"Input({each.name}=...) takes {wanted}, not {type(value).__name__}")
+
+
+class Expectation(_ShownAsWritten):
+    """What a rule should answer."""
+
+    def met_by(self, result: HookResult | None) -> bool:
+        """Whether `result` is the answer that was expected."""
+        raise NotImplementedError
+
+
+def _found(pattern: str | None, text: str | None) -> bool:
+    return pattern is None or (text is not None and re.search(pattern, text) is not None)
+
+
+def _says(result: HookResult | None, action: Action, pattern: str | None, system_message: str | None) -> bool:
+    return (
+        result is not None
+        and result.action == action
+        and _found(pattern, result.message)
+        and _found(system_message, result.system_message)
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class Block(Expectation):
+    """The rule blocks. Each argument is a regex to find in that text."""
+
+    pattern: str | None = None
+    system_message: str | None = None
+
+    def met_by(self, result: HookResult | None) -> bool:
+        return _says(result, Action.block, self.pattern, self.system_message)
+
+
+@dataclass(frozen=True, repr=False)
+class Warn(Expectation):
+    """The rule warns, or adds context. Each argument is a regex to find in that text."""
+
+    pattern: str | None = None
+    system_message: str | None = None
+
+    def met_by(self, result: HookResult | None) -> bool:
+        return _says(result, Action.warn, self.pattern, self.system_message)
+
+
+@dataclass(frozen=True, repr=False)
+class Allow(Expectation):
+    """The rule stays quiet or approves. With `explicit=True` it must approve."""
+
+    explicit: bool = False
+    system_message: str | None = None
+
+    def met_by(self, result: HookResult | None) -> bool:
+        if result is None:
+            return not self.explicit and self.system_message is None
+        return _says(result, Action.allow, None, self.system_message)
+
+
+@dataclass(frozen=True, repr=False)
+class Ask(Expectation):
+    """The rule leaves the decision to the user by staying quiet.
+
+    With a `pattern` for its reason, or `explicit=True`, it must instead return `evt.ask(...)`.
+    """
+
+    pattern: str | None = None
+    explicit: bool = False
+
+    def met_by(self, result: HookResult | None) -> bool:
+        if result is None:
+            return not self.explicit and self.pattern is None
+        return _says(result, Action.ask, self.pattern, None)
+
+
+class Rewrite(Expectation):
+    """The rule rewrites the input. `pattern` is a substring of the new command; other fields go by name."""
+
+    def __init__(self, pattern: str | None = None, **fields: Any) -> None:
+        self.pattern = pattern
+        self.fields = fields
+
+    def __repr__(self) -> str:
+        given = self.fields if self.pattern is None else {"pattern": self.pattern, **self.fields}
+        return f"Rewrite({', '.join(f'{name}={value!r}' for name, value in given.items())})"
+
+    def met_by(self, result: HookResult | None) -> bool:
+        if result is None or result.action != Action.rewrite:
+            return False
+        new = {"note": result.note, "message": result.message, **(result.updated_input or {})}
+        main = next(key for key in ("command", "new_string", "content", "message") if key in new)
+        wanted = [*self.fields.items(), *([] if self.pattern is None else [(main, self.pattern)])]
+        return all(new.get(key) is not None and str(part) in str(new[key]) for key, part in wanted)

@@ -1,0 +1,1 @@
+"""Small helpers that hook files import by path."""

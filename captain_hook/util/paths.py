@@ -1,0 +1,43 @@
+"""Where things are, as the calling session sees them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from captain_hook import host
+from captain_hook.host.programs import FindProgram
+from captain_hook.util import reqenv
+
+
+def resolve_project_dir() -> str | None:
+    """The session's `CLAUDE_PROJECT_DIR`."""
+    return reqenv.env_map().get("CLAUDE_PROJECT_DIR") or None
+
+
+def resolve_cache_home() -> Path:
+    """The user's cache folder."""
+    return Path(reqenv.env_map().get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
+def resolve_state_dir() -> Path:
+    """The default of the `state_dir` setting."""
+    return Path(reqenv.env_map().get("CAPTAIN_HOOK_STATE_DIR") or Path.home() / ".claude" / "state")
+
+
+def resolve_log_dir() -> Path:
+    """The default of the `log_dir` setting."""
+    return Path(
+        reqenv.env_map().get("CAPTAIN_HOOK_LOG_DIR") or resolve_cache_home() / "captain-hook" / "logs"
+    )
+
+
+def resolve_binary(name: str, *, extra_dirs: Iterable[str | Path] = ()) -> str | None:
+    """The path of a program: in `$CLAUDE_PLUGIN_ROOT/bin`, else in `extra_dirs`, else on `PATH`."""
+    plugin = reqenv.env_map().get("CLAUDE_PLUGIN_ROOT")
+    for folder in [Path(plugin, "bin"), *extra_dirs] if plugin else extra_dirs:
+        candidate = os.path.join(folder, name)
+        if os.path.isfile(candidate) and os.stat(candidate).st_mode & 0o111:
+            return candidate
+    return host.ask(FindProgram(name))
