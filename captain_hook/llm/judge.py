@@ -13,7 +13,7 @@ from captain_hook.host import CapabilityError
 from captain_hook.host.models import Size
 from captain_hook.llm import calls
 from captain_hook.llm.classifier import Binary, BinaryAnswer, Label, LabelAnswer, Question, decide
-from captain_hook.llm.contexts import CONTEXT_LENGTH, PromptContext, apply_contexts, cut, with_defaults
+from captain_hook.llm.contexts import PromptContext, apply_contexts, cut, with_defaults
 from captain_hook.prompt import Prompt
 
 if TYPE_CHECKING:
@@ -24,33 +24,17 @@ CLASSIFIER_REASONING = "The classifier judged so."
 
 
 @dataclass(frozen=True)
-class Judge:
-    """One rule's question, with all that is needed to put it."""
+class Evidence:
+    """What a rule shows the model besides its question."""
 
-    prompt: Prompt
-    response_model: type[BaseModel]
-    contexts: Sequence[PromptContext] = ()
-    max_context: int = CONTEXT_LENGTH
-    size: Size = "small"
-    agent: bool = False
-    transcript: calls.HistoryWindow = False
-    diff: bool | str = False
-    timeout: float = 180
-    backend: Backend = "llm"
+    contexts: Sequence[PromptContext]
+    max_context: int
+    transcript: calls.HistoryWindow
+    diff: bool | str
 
-    def verdict(self, evt: BaseHookEvent, signals: Sequence[str] = ()) -> Any:
-        """The validated verdict; None if there is nothing to judge, or no model answers."""
-        prompt = self._evidence(evt, signals)
-        if prompt is None:
-            return None
-        if self.backend == "jev" and (questions := self._questions()) and calls.model_ready("jev"):
-            return self._classified(prompt, questions)
-        return verdict_or_none(
-            prompt, self.response_model, size=self.size, timeout=self.timeout, agent=self.agent
-        )
-
-    def _evidence(self, evt: BaseHookEvent, signals: Sequence[str]) -> Prompt | None:
-        prompt = self.prompt.context("context", cut("\n".join(signals), self.max_context))
+    def attach(self, prompt: Prompt, evt: BaseHookEvent, signals: Sequence[str]) -> Prompt | None:
+        """`prompt` with the evidence; None if something required is empty."""
+        prompt = prompt.context("context", cut("\n".join(signals), self.max_context))
         built = apply_contexts(prompt, evt, with_defaults(self.contexts), max_len=self.max_context)
         if built is None:
             return None
@@ -62,6 +46,30 @@ class Judge:
         for tag in ("prompt", "last_assistant_message"):
             built = built.context(tag, cut(evt._raw.get(tag) or "", self.max_context))
         return built
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One rule's question, with all that is needed to put it."""
+
+    prompt: Prompt
+    response_model: type[BaseModel]
+    evidence: Evidence
+    size: Size
+    agent: bool
+    timeout: float
+    backend: Backend
+
+    def verdict(self, evt: BaseHookEvent, signals: Sequence[str]) -> Any:
+        """The validated verdict; None if there is nothing to judge, or no model answers."""
+        prompt = self.evidence.attach(self.prompt, evt, signals)
+        if prompt is None:
+            return None
+        if self.backend == "jev" and (questions := self._questions()) and calls.model_ready("jev"):
+            return self._classified(prompt, questions)
+        return verdict_or_none(
+            prompt, self.response_model, size=self.size, timeout=self.timeout, agent=self.agent
+        )
 
     def _questions(self) -> dict[str, Question]:
         """One for each bool or enum field; none if the verdict needs more than a classifier can give."""

@@ -15,7 +15,7 @@ from captain_hook.host import CapabilityError, ask
 from captain_hook.host.models import SafetyRules, Size
 from captain_hook.llm.calls import HistoryWindow, as_prompt, diff_text
 from captain_hook.llm.contexts import CONTEXT_LENGTH, PendingToolCall, PromptContext
-from captain_hook.llm.judge import Backend, Judge, verdict_or_none
+from captain_hook.llm.judge import Backend, Evidence, Judge, verdict_or_none
 from captain_hook.llm.verdicts import GateVerdict, NudgeVerdict, PromptCheckVerdict, SafetyVerdict
 from captain_hook.prompt import Prompt, render_template
 from captain_hook.registry import Options, conditions_of, refuse, register
@@ -66,9 +66,8 @@ def llm_gate(
     `message` is a function of the verdict, or a template of its fields such as "{reasoning}".
     `only_if`, `when` and `signals` decide whether the model is asked at all.
     """
-    judge = Judge(
-        as_prompt(prompt), response_model, contexts, max_context, model, agent, transcript, diff, timeout, backend
-    )  # fmt: skip
+    evidence = Evidence(contexts, max_context, transcript, diff)
+    judge = Judge(as_prompt(prompt), response_model, evidence, model, agent, timeout, backend)
     events = events or STOP_EVENTS
     options.setdefault("max_fires", 1)
     if events & STOP_EVENTS:
@@ -99,11 +98,10 @@ def llm_nudge(
 ) -> None:
     """Warn when the model says so: by default up to three times, after a tool has run.
 
-    It takes what `llm_gate` takes. With `later=True` the agent does not wait: the warning rides on its next event.
+    It takes what `llm_gate` takes. With `later=True` the warning rides on the agent's next event.
     """
-    judge = Judge(
-        as_prompt(prompt), response_model, contexts, max_context, model, agent, transcript, diff, timeout, backend
-    )  # fmt: skip
+    evidence = Evidence(contexts, max_context, transcript, diff)
+    judge = Judge(as_prompt(prompt), response_model, evidence, model, agent, timeout, backend)
     options.setdefault("max_fires", 3)
     _register(
         judge, events or Event.PostToolUse, message, verdict, label, signals, when, options, block=False
@@ -217,7 +215,7 @@ def _check_judge(judge: Judge) -> None:
 
 
 def _is_quieted(evt: BaseHookEvent, block: bool) -> bool:
-    """One interruption a turn is enough, but a gate on a tool must see each call, and no other pack quiets it."""
+    """One interruption a turn is enough. But a gate on a tool must see every call."""
     return not (block and evt.event in TOOL_EVENTS) and fired_this_turn(evt, own_only=block)
 
 

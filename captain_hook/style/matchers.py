@@ -70,7 +70,7 @@ class Matcher:
         return any(True for _ in self.over(tree))
 
     def violations(self, tree: ast.AST, label: Labeller = None) -> Iterator[Violation]:
-        """One violation a match. `label` is a text or a function of the node; by default, its name or code."""
+        """One violation a match. `label` is a text or a function of the node; by default, its name."""
         return (_violation(node, label) for node in self.over(tree))
 
     def diff(

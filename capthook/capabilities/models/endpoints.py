@@ -50,13 +50,17 @@ class Endpoint:
 _ANTHROPIC_MODELS = ("claude-haiku-5-5", "claude-sonnet-5-6", "claude-opus-5-6")
 _KNOWN = (
     Endpoint("claude", models=("haiku", "sonnet", "opus"), needs_key=False),
-    Endpoint("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", _ANTHROPIC_MODELS),
+    Endpoint(
+        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", _ANTHROPIC_MODELS
+    ),
     Endpoint("openai", "https://api.openai.com", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    Endpoint("cerebras", "https://api.cerebras.ai", "CEREBRAS_BASE_URL", "CEREBRAS_API_KEY", ("qwen-3.8-27b",)),
+    Endpoint(
+        "cerebras", "https://api.cerebras.ai", "CEREBRAS_BASE_URL", "CEREBRAS_API_KEY", ("qwen-3.8-27b",)
+    ),
     Endpoint("ollama", "http://127.0.0.1:11434", needs_key=False),
     Endpoint("llama.cpp", "http://127.0.0.1:8080", models=("default",), needs_key=False),
     Endpoint("jev", "https://api.typesafe.ai", "TYPESAFE_BASE_URL", "TYPESAFE_API_KEY"),
-)  # fmt: skip
+)
 DEFAULTS = {endpoint.name: endpoint for endpoint in _KNOWN}
 
 
