@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from captain_hook.file import File
@@ -14,6 +13,7 @@ from captain_hook.history.span import Span
 from captain_hook.host import ask
 from captain_hook.host.history import CallRow, CallStatus, CountCalls, Invocation, ToolResult
 from captain_hook.tools import ToolCallBase, parse_call, tool_matches
+from captain_hook.util.lazy import lazy
 
 EDIT_TOOLS = "Edit|MultiEdit|Write|NotebookEdit"
 FILE_TOOLS = f"{EDIT_TOOLS}|Read"
@@ -35,7 +35,7 @@ class ToolUse:
     def __repr__(self) -> str:
         return f"ToolUse({self.name}, {self.input!r})"
 
-    @cached_property
+    @lazy
     def call(self) -> ToolCallBase:
         """The typed input, such as a `BashCall`."""
         return parse_call(self.name, self.input)
@@ -45,7 +45,7 @@ class ToolUse:
         """The file that it read or edited."""
         return File(self._subject) if self._subject and tool_matches(self.name, FILE_TOOLS) else None
 
-    @cached_property
+    @lazy
     def result(self) -> ToolResult | None:
         """Its `content` and `is_error`, or None while the call is running."""
         if self._result_position is None:

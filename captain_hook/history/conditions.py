@@ -27,7 +27,6 @@ NON_SOURCE_SUFFIXES = (
     *(".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt"),
     *(".json", ".jsonc", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".lock"),
 )
-WAITING_TOOLS = ("Monitor", "TeamCreate", "ScheduleWakeup", "SendMessage")
 # No program's name has these, so a lone word with one of them is an older hook file's regex.
 _REGEX_SYNTAX = re.compile(r"[\s\\|(^]|\.[*+]")
 
@@ -185,8 +184,10 @@ class Waiting(CustomCondition):
         if evt._raw.get("background_tasks") or evt._raw.get("session_crons"):
             return True
         history = open_history(if_held=True) if self.implicit else evt.ctx.t
-        tools = "|".join(getattr(evt.ctx.c, "waiting_tools", WAITING_TOOLS))
-        return history.span.head.awaits_work or history.current_turn.has_tool(tools, subagents=False)
+        if not history or history.span.head.awaits_work:
+            return history.span.head.awaits_work
+        tools = "|".join(evt.ctx.effective_settings.waiting_tools)
+        return history.current_turn.has_tool(tools, subagents=False)
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,7 @@ class FromTeammate(CustomCondition):
     """A subagent that this turn started, and that has not yet reported, is a teammate: it was given a name."""
 
     def check(self, evt: BaseHookEvent) -> bool:
-        turn = (open_history(root=True) if evt.is_subagent else evt.ctx.t).current_turn
+        turn = (evt.ctx.root_transcript if evt.is_subagent else evt.ctx.t).current_turn
         return any(use.input.get("name") and use.result is None for use in turn.tool_calls.named("Agent"))
 
 

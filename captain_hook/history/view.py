@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from captain_hook.history.span import Events, Span
 from captain_hook.host import ask
 from captain_hook.host.history import CatchUp, Entry, Head, OpenHistory
 from captain_hook.language import Clause, text_says
+from captain_hook.util.lazy import lazy
 
 # For a model's eyes: how much of one message, and of all of them, is shown.
 RENDERED_MESSAGE = 2000
@@ -71,7 +71,7 @@ class History:
         """All before the last message."""
         return self._between(self.span.start, self.span.stop - 1)
 
-    @cached_property
+    @lazy
     def turns(self) -> tuple[History, ...]:
         """One view for each prompt, and one for whatever came before the first."""
         prompts = chain.from_iterable(self.span.positions("prompt", newest_first=False))
@@ -156,7 +156,7 @@ class History:
         positions = list(islice(chain.from_iterable(self.span.positions("prompt")), last))
         return [entry.text for entry in self.span.read(reversed(positions))]
 
-    @cached_property
+    @lazy
     def user_text(self) -> str:
         """The last prompt, or ""."""
         return "".join(self.prompts(last=1))
@@ -166,7 +166,7 @@ class History:
         """The prompt of a turn."""
         return self.user_text
 
-    @cached_property
+    @lazy
     def first_prompt(self) -> str | None:
         """The first thing that the user said."""
         first = next(chain.from_iterable(self.span.positions("prompt", newest_first=False)), None)

@@ -1,0 +1,1 @@
+"""spaCy and WordNet, in one confined process that all packs share."""
