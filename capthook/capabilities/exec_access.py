@@ -8,13 +8,13 @@ import re
 import shlex
 import shutil
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 
 import trio
 
 from captain_hook.host import HostError
 from captain_hook.host.programs import Finished, RunProgram
+from capthook.capabilities.environment import is_granted
 from capthook.capabilities.file_access import FileAccess
 from capthook.capabilities.grants import grant_command
 from capthook.capabilities.service import Asker, Context, Refused
@@ -148,18 +148,17 @@ def _same_program(one: str, other: str) -> bool:
 
 def _environment(context: Context, asker: Asker, wanted: dict[str, str]) -> dict[str, str]:
     pack, call = asker.pack, asker.call
-    patterns = pack.held.values(Cap.ENV)
 
-    def is_granted(name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in patterns) and not FIXED.fullmatch(name)
+    def may_pass(name: str) -> bool:
+        return is_granted(pack, name) and not FIXED.fullmatch(name)
 
-    env = {name: value for name, value in call.env.items() if is_granted(name)}
+    env = {name: value for name, value in call.env.items() if may_pass(name)}
     own = {"CLAUDE_PROJECT_DIR": str(call.session.project)}
     if pack.kind == "plugin":
         own["CLAUDE_PLUGIN_ROOT"] = str(pack.root)
     withheld = []
     for name, value in wanted.items():
-        if is_granted(name) or (name in COSMETIC and COSMETIC_VALUE.fullmatch(value)):
+        if may_pass(name) or (name in COSMETIC and COSMETIC_VALUE.fullmatch(value)):
             env[name] = value
         elif value not in (call.env.get(name), own.get(name)) and not FIXED.fullmatch(name):
             withheld.append(name)

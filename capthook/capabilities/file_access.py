@@ -56,6 +56,14 @@ class FileAccess:
         if self._protected.holds(real) or any(map(self._protected.lies_below, {path, real})):
             raise OffLimits(path)
 
+    def check_metadata(self, path: str) -> None:
+        """Modes and times, which the kernel cannot limit to the tests' scratch folder."""
+        if not self.in_scratch(path):
+            self.check_entry(path)
+
+    def in_scratch(self, path: str) -> bool:
+        return self._call.scratch is not None and reach.within(path, os.path.realpath(self._call.scratch))
+
     def check_new_folder(self, path: str) -> None:
         """The folders on the way to a granted path may be made too."""
         if not any(reach.within(area, path) for area in self._writable):
@@ -65,7 +73,7 @@ class FileAccess:
 
     def is_granted_to_read(self, path: str) -> bool:
         pack, project, paths = self._pack, self._project, self._paths
-        if reach.covers(reach.granted_reads(pack, project, paths), path):
+        if self.in_scratch(path) or reach.covers(reach.granted_reads(pack, project, paths), path):
             return True
         if reach.covers(reach.transcripts(paths), path):
             if pack.held.holds(Cap.TRANSCRIPT) and self._is_own_transcript(path):

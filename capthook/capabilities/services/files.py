@@ -90,7 +90,7 @@ def _change(access: FileAccess, request: ChangeFile) -> None:
 
 
 def _change_metadata(access: FileAccess, path: str, request: ChangeFile) -> None:
-    descriptor = safe_open.open_to_read(path, access.check_entry)
+    descriptor = safe_open.open_to_read(path, access.check_metadata)
     try:
         safe_open.refuse_hard_link(descriptor, path)
         if request.action == "chmod":

@@ -43,16 +43,20 @@ class Notifications(Service):
         if len(sent) == NOTIFICATIONS_PER_MINUTE and now - sent[0] < 60:
             return False
         sent.append(now)
-        title = printable(f"{shorten(request.title, TITLE_LIMIT)} ({asker.pack.id})")
-        name, *args = notifier_command(title, printable(shorten(request.body, BODY_LIMIT), keep="\n"))
-        program = shutil.which(name, path=search_path(self.context))
-        if program is None:
-            return False
-        environ = self.context.environ
-        env = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", "LC_ALL": "C.UTF-8"}
-        env |= {variable: environ[variable] for variable in DESKTOP_VARIABLES if variable in environ}
-        finished = await run_child(partial(spawn, [program, *args], "/", env), b"", WAIT_SECONDS)
-        return finished.returncode == 0
+        title = f"{shorten(request.title, TITLE_LIMIT)} ({asker.pack.id})"
+        return await show_notification(self.context, title, request.body)
+
+
+async def show_notification(context: Context, title: str, body: str) -> bool:
+    """Whether a desktop showed it."""
+    name, *args = notifier_command(printable(title), printable(shorten(body, BODY_LIMIT), keep="\n"))
+    program = shutil.which(name, path=search_path(context))
+    if program is None:
+        return False
+    env = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", "LC_ALL": "C.UTF-8"}
+    env |= {name: value for name, value in context.environ.items() if name in DESKTOP_VARIABLES}
+    finished = await run_child(partial(spawn, [program, *args], "/", env), b"", WAIT_SECONDS)
+    return finished.returncode == 0
 
 
 def notifier_command(title: str, body: str, platform: str = sys.platform) -> list[str]:

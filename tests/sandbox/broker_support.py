@@ -1,0 +1,67 @@
+"""Calls the broker's services directly, where a worker would add only time."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import trio
+
+from capthook.capabilities.service import Asker, Context
+from capthook.capabilities.vocabulary import Capabilities, Capability
+from capthook.config import Config
+from capthook.packs.pack import Pack
+from capthook.paths import Paths
+from capthook.supervisor.calls import Call, Session
+
+
+class Bench:
+    """A home, a project, a plugin and a folder of programs."""
+
+    def __init__(self, root, service):
+        self.root = root = root.resolve()
+        self.home, self.project, self.plugin, self.bin = folders = [
+            root / name for name in ("home", "project", "plugin", "bin")
+        ]
+        for folder in folders:
+            folder.mkdir()
+        self.paths = Paths.from_env({"HOME": str(self.home)})
+        environ = {"HOME": str(self.home), "PATH": f"{self.bin}:/usr/bin:/bin", "SUPERVISOR_KEY": "canary"}
+        self.context = Context(self.paths, Config(), environ, None, None, {}, None, False)
+        self.session = Session("session", self.project)
+        self.verbs = {verb.request: verb for verb in service(self.context).verbs()}
+
+    def ask(self, request, *held, **options):
+        return trio.run(self.answer, request, self.asker(*held, **options))
+
+    async def answer(self, request, asker):
+        return await self.verbs[type(request)].run(asker, request)
+
+    def asker(self, *held, kind="plugin", tool_input=None, env=None, dry_run=False, intact=True):
+        grants = Capabilities(map(Capability.parse, held))
+        hooks = self.plugin / "hooks"
+        pack = Pack(f"{kind}:probe", kind, self.plugin, hooks, held=grants, is_intact=lambda: intact)
+        cwd, given = self.session.project, tool_input or {}
+        call = Call("PreToolUse", {}, b"", self.session, env or {}, cwd, 0, tool_input=given, dry_run=dry_run)
+        return Asker(pack, call)
+
+    def notices(self):
+        return "\n".join(note.for_user for note in self.session.notes)
+
+    def git(self, *args, cwd=None):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "protocol.file.allow=always"]
+        env = {"HOME": str(self.home), "PATH": self.context.environ["PATH"], "LC_ALL": "C"}
+        command = ["git", *identity, "-c", "init.defaultBranch=main", *map(str, args)]
+        done = subprocess.run(command, cwd=cwd or self.project, env=env, capture_output=True, check=True)
+        return done.stdout
+
+
+def write(path, text="canary", mode=0o644):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    os.chmod(path, mode)
+    return path
+
+
+def script(path, body):
+    return write(path, f"#!/bin/sh\n{body}\n", 0o755)
