@@ -61,8 +61,8 @@ class NewerGrants(CapthookError):
 Grants = dict[tuple[str, str], Grant]
 
 
-def grant_command(pack_id: str, capabilities: Iterable[Capability] = ()) -> str:
-    return shlex.join(["capthook", "caps", "grant", pack_id, *map(str, capabilities)])
+def grant_command(pack_id: str, capabilities: Iterable[Capability] = (), *, verb: str = "grant") -> str:
+    return shlex.join(["capthook", "caps", verb, pack_id, *map(str, capabilities)])
 
 
 class GrantFile:

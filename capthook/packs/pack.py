@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from captain_hook.catalog import PackKind, ToolMapping
 from capthook.capabilities.vocabulary import Capabilities
+
+
+def _nothing_is_pinned() -> bool:
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,8 @@ class Pack:
     resources: tuple[str, ...] = ()
     version: str | None = None
     repository: str | None = None
+    # Whether the files on disk are still those that a grant is tied to. It blocks: call it on a thread.
+    is_intact: Callable[[], bool] = _nothing_is_pinned
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class Reading:
     grant: Grant
     pack: Pack | None = None
     manifest: Manifest = field(default_factory=Manifest)
+    description: str | None = None
     problems: list[str] = field(default_factory=list)
     # Its hooks and their data or, if it was read whole, everything that it can run.
     tree: Tree = field(default_factory=Tree)
@@ -65,11 +66,32 @@ class Reading:
         return capability in self.grant.declined or bool(self.pack and self.pack.held.covers(capability))
 
 
+@dataclass
+class _Seal:
+    """Files can change between the check before an event and the start of a pack's own program."""
+
+    site: Site
+    home: Path
+    revision: str | None
+    watch: Watch = field(compare=False)
+
+    def __call__(self) -> bool:
+        if not self.watch.fresh():
+            now = read_pack(self.site, self.home, whole=True)
+            if now.revision != self.revision:
+                return False
+            self.watch = now.watch
+        return True
+
+
 def read_pack(site: Site, home: Path, grant: Grant | None = None, *, whole: bool = False) -> Reading:
     reading = Reading(site, grant or Grant(site.id, site.origin))
     try:
         if site.kind == "builtin" or _snapshot(reading, home):
             reading.pack = _build(reading, home, whole=whole or reading.grant.pinned)
+            if reading.grant.pinned:
+                seal = _Seal(site, home, reading.revision, reading.watch)
+                reading.pack = replace(reading.pack, is_intact=seal)
     except CapthookError as error:
         reading.problems.append(
             f"{site.id} is not loaded: {error}. None of its rules run until that is mended."
@@ -136,6 +158,7 @@ def _build(reading: Reading, home: Path, *, whole: bool) -> Pack:
         item for item in unasked | granted if item.name is not Cap.SIGNAL or site.id == SIGNALLER
     )
     repository = details.get("repository")
+    reading.description = _text(details.get("description"))
     return Pack(
         id=site.id,
         kind=site.kind,

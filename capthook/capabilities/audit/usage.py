@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import msgspec
 
@@ -60,6 +61,14 @@ def scan_sources(files: Mapping[str, bytes], *, local: bool = False) -> Usage:
             pending.append(other)
             del unseen[other]
     return Usage(sorted(set(usage.uses)), sorted(set(usage.remarks)), sorted(usage.errors))
+
+
+def command_prefix(argv: list[str]) -> str:
+    """A command's program and subcommands, without the options and operands that vary."""
+    if not argv or not argv[0]:
+        return ""
+    subcommands = takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, argv[1:PREFIX_WORDS])
+    return shlex.join([argv[0], *subcommands])
 
 
 def _is_hook(data: bytes) -> bool:
@@ -126,7 +135,7 @@ class _Module:
             yield from map(Capability, _of_library(call, name, last))
         elif name in signs.RUNS_A_PROGRAM or last == "call_cli":
             shell = _is_on(_keyword(call, "shell")) or name.endswith(("system", "popen", "getoutput"))
-            yield Capability(Cap.EXEC, "/bin/sh -c" if shell else self._prefix(first))
+            yield Capability(Cap.EXEC, "/bin/sh" if shell else self._prefix(first))
         elif name in signs.CHANGES_A_FILE:
             yield Capability(Cap.WRITE, self._path(call.args[-1]) if call.args else "")
         elif name in ("open", "io.open"):
@@ -146,8 +155,7 @@ class _Module:
         path = self._path(file)
         if re.fullmatch("[rbt]*[wax+][rbt+]*", self._text(mode) or ""):
             yield Capability(Cap.WRITE, path)
-        elif path.startswith(("/", "~")):
-            # Any other path may well lie in the project, which every pack reads.
+        elif not path or path.startswith(("/", "~", "..")):
             yield Capability(Cap.READ, path)
 
     def _oddity(self, name: str) -> str | None:
@@ -172,15 +180,9 @@ class _Module:
         return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
     def _prefix(self, argv: ast.expr | None) -> str:
-        """The program and its subcommands, as far as they are spelt out."""
         argv = self._resolved(argv)
-        words: list[str] = []
-        for item in argv.elts[:PREFIX_WORDS] if isinstance(argv, ast.List | ast.Tuple) else [argv]:
-            word = self._text(item)
-            if not word or (words and not re.fullmatch(r"[a-z][\w-]*", word)):
-                break
-            words.append(word)
-        return shlex.join(words)
+        items = argv.elts if isinstance(argv, ast.List | ast.Tuple) else [argv]
+        return command_prefix([self._text(item) or "" for item in items])
 
     def _path(self, node: ast.expr | None, depth: int = 8) -> str:
         """A path as far as it is spelt out; empty if its start is not."""

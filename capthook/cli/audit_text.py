@@ -1,0 +1,116 @@
+"""An audit, as a person reads it. Every line passes through `say`, which escapes what a pack put in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from capthook.capabilities.audit.report import Report, is_grantable
+from capthook.capabilities.audit.risks import meaning
+from capthook.capabilities.grants import grant_command
+from capthook.capabilities.vocabulary import Capability
+from capthook.cli.output import say
+from capthook.text import counted, printable
+
+PLACES_SHOWN = 5
+FILES_SHOWN = 100
+TENURES = {
+    "builtin": "held as part of capthook",
+    "unasked": "held by all local hooks",
+    "granted": "granted",
+    "pinned": "granted until its files change",
+    "follows updates": "granted, also after updates",
+}
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show_report(report: Report) -> None:
+    state = "cannot be fully read" if report.problems else "nothing to decide"
+    state = "NEEDS A DECISION" if report.needs_decision else state
+    where = "" if report.installed else " (not installed)"
+    _line(f"{' '.join(filter(None, (report.id, report.version)))}{where}: {state}", "bold")
+    _line(f"  Folder: {report.root}")
+    _line(f"  Sandbox: {report.sandbox.text}", "" if report.sandbox.enforced else "red")
+    _section("Problems", report.problems, style="red")
+    _section("Declares", map(described, report.declared), empty="nothing beyond what every pack can do")
+    _section("Granted", _granted(report), empty="nothing")
+    _section("You declined", map(str, report.declined))
+    _section("Its source appears to use", _uses(report), empty="no capability")
+    _section("Refused at run time", _refused(report), empty="nothing")
+    show_changes(report)
+    show_flags(report)
+    _section("To decide", _next_steps(report), style="bold")
+    say()
+
+
+def show_flags(report: Report) -> None:
+    remarks = (f"{remark.file}:{remark.line} {remark.text}" for remark in report.remarks)
+    _section("Take note", [*(f"{flag.kind}: {flag.text}" for flag in report.flags), *remarks], style="yellow")
+
+
+def show_changes(report: Report) -> None:
+    if not report.changed_since_grant:
+        return
+    lapsed = f", so it no longer holds {', '.join(map(str, report.lapsed))}" if report.lapsed else ""
+    _line(f"  Changed since your grant{lapsed}:")
+    if not report.changes:
+        _line("    The earlier files are not at hand to compare with: inspect the folder yourself.")
+    for change in report.changes[:FILES_SHOWN]:
+        _line(f"    {change.status}: {change.file}", "bold")
+        for line in change.diff:
+            _line(f"      {line.expandtabs(4)}", DIFF_STYLES.get(line[:1], ""))
+    if hidden := len(report.changes[FILES_SHOWN:]):
+        _line(f"    and {counted(hidden, 'more file')}, which `capthook caps audit --json` lists")
+
+
+def described(capability: Capability) -> str:
+    return f"{capability} ({'HIGH' if capability.high_risk else 'low'} risk): {meaning(capability)}"
+
+
+def _granted(report: Report) -> Iterator[str]:
+    for how, words in TENURES.items():
+        if names := [str(item.capability) for item in report.granted if item.how == how]:
+            yield f"{', '.join(names)}: {words}"
+
+
+def _uses(report: Report) -> Iterator[str]:
+    places: dict[Capability, list[str]] = {}
+    for use in report.uses:
+        places.setdefault(use.capability, []).append(f"{use.file}:{use.line} ({use.code})")
+    for capability, found in sorted(places.items()):
+        more = f" and {len(found) - PLACES_SHOWN} more" if len(found) > PLACES_SHOWN else ""
+        yield f"{capability}: {', '.join(found[:PLACES_SHOWN])}{more}"
+
+
+def _refused(report: Report) -> Iterator[str]:
+    for item in report.refused:
+        yield f"{item.capability}: {counted(item.count, 'time')}, last on {item.last_at:%Y-%m-%d at %H:%M}"
+
+
+def _next_steps(report: Report) -> Iterator[str]:
+    for capability in report.waiting:
+        yield f"waiting: {described(capability)}"
+    if not report.waiting:
+        return
+    if not report.installed:
+        yield "It gets none of this by being installed: afterwards, `capthook caps grant` asks you."
+        return
+    asked = {*report.declared, *report.lapsed}
+    if asked.intersection(report.waiting):
+        yield f"Allow what it asks for: {grant_command(report.id)}"
+    if others := [item for item in report.waiting if item not in asked and is_grantable(item)]:
+        yield f"Allow what it never declared: {grant_command(report.id, others)}"
+    yield f"Or say no, and its other rules still run: {grant_command(report.id, verb='decline')}"
+
+
+def _section(title: str, lines: Iterable[str], *, empty: str = "", style: str = "") -> None:
+    if listed := list(lines):
+        _line(f"  {title}:")
+        for line in listed:
+            _line(f"    {line}", style)
+    elif empty:
+        _line(f"  {title}: {empty}")
+
+
+def _line(text: str, style: str = "") -> None:
+    # A line break is escaped too, or a file's name could forge a line of the report.
+    say(printable(text), style)

@@ -1,0 +1,247 @@
+"""`capthook caps`: see what packs can do, and decide what they may."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+import msgspec
+
+from capthook.capabilities import grant_changes
+from capthook.capabilities.audit.report import Report, audit
+from capthook.capabilities.grant_limits import why_never
+from capthook.capabilities.grants import GrantFile, grant_command
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.cli import audit_text
+from capthook.cli.consent import consents
+from capthook.cli.output import json_option, print_json, say
+from capthook.errors import CapthookError
+from capthook.packs.lookup import Shelf, current_project, short_forms
+from capthook.packs.pack import Pack
+from capthook.packs.reading import Reading
+from capthook.packs.watch import Watch
+from capthook.paths import Paths
+from capthook.text import counted, printable
+
+REPORT_VERSION = 1
+pack_argument = click.argument("name", metavar="PACK")
+capabilities_argument = click.argument("given", metavar="[CAP[=VALUE]]...", nargs=-1)
+
+
+@click.group()
+def command() -> None:
+    """See what each pack can do, and decide what it may.
+
+    \b
+    Examples:
+      capthook caps audit
+      capthook caps grant plugin:tidy@acme
+      capthook caps revoke plugin:tidy@acme exec
+    """
+
+
+@command.command("audit")
+@click.argument("target", metavar="[PACK|DIR]", required=False)
+@json_option
+def audit_command(target: str | None, as_json: bool) -> None:
+    """Show what packs declare, hold, use and were refused. No pack code is run.
+
+    Exits with 1 when a pack needs a decision or cannot be read.
+
+    \b
+    Examples:
+      capthook caps audit                    every pack that is active here
+      capthook caps audit plugin:tidy@acme   one pack
+      capthook caps audit ~/Downloads/tidy   a plugin that is not installed yet
+    """
+    shelf = _shelf()
+    # The builtins come first, so that the packs which need attention end up on the screen.
+    everything = [
+        (found, True) for found in sorted(shelf.in_use(), key=lambda one: one.site.kind != "builtin")
+    ]
+    reports = [
+        audit(shelf.whole(reading), shelf.project, shelf.paths, installed=installed)
+        for reading, installed in ([shelf.named_or_at(target)] if target else everything)
+    ]
+    own = {problem for report in reports for problem in report.problems}
+    problems = (
+        [] if target else [*shelf.active.faults, *(one for one in shelf.active.problems if one not in own)]
+    )
+    waiting = [report.id for report in reports if report.needs_decision]
+    if as_json:
+        packs = list(map(_as_json, reports))
+        print_json(
+            {"version": REPORT_VERSION, "needs_decision": bool(waiting), "problems": problems, "packs": packs}
+        )
+    else:
+        _show_audit(reports, problems, waiting)
+    if waiting or problems or own:
+        raise SystemExit(1)
+
+
+@command.command("grant")
+@pack_argument
+@capabilities_argument
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "--follow-updates", is_flag=True, help="Keep high-risk capabilities when the pack's files change."
+)
+def grant_subcommand(name: str, given: tuple[str, ...], yes: bool, follow_updates: bool) -> None:
+    """Give a pack the capabilities that it declares, or those that you name.
+
+    PACK is a runtime id from `capthook pack list`, or `local` for this project's own hooks.
+
+    \b
+    Examples:
+      capthook caps grant plugin:tidy@acme
+      capthook caps grant plugin:tidy@acme transcript 'exec=gh pr view'
+      capthook caps grant local approve rewrite --follow-updates --yes
+      capthook caps grant local unconfined     on a machine that has no sandbox
+    """
+    shelf = _shelf()
+    reading, pack = _loadable(shelf, name)
+    wanted = _chosen(given, pack) if given else sorted({*pack.declared, *reading.lapsed})
+    if pack.kind == "builtin":
+        wanted = [capability for capability in wanted if capability not in pack.declared]
+    if not wanted:
+        say(f"{pack.id} asks for nothing that takes a grant. To give it more: {grant_command(pack.id)} CAP")
+        return
+    _refuse_the_impossible(wanted, reading, pack, shelf, follow_updates)
+    _show_request(wanted, reading, shelf)
+    if not (yes or consents("Grant this?")):
+        raise CapthookError("nothing was granted.")
+    grant_changes.grant(shelf.paths, reading, wanted, follow_updates=follow_updates)
+    say(printable(f"Granted to {pack.id}: {', '.join(map(str, wanted))}. This holds from the next event."))
+    if not follow_updates and any(grant_changes.needs_pin(capability, reading) for capability in wanted):
+        say("What is of high risk ends when the pack's files change. --follow-updates would keep it.")
+
+
+@command.command("decline")
+@pack_argument
+@capabilities_argument
+def decline_subcommand(name: str, given: tuple[str, ...]) -> None:
+    """Say no to what a pack waits for, so that you are not asked about it at each session start.
+
+    \b
+    Examples:
+      capthook caps decline plugin:tidy@acme
+      capthook caps decline plugin:tidy@acme llm
+    """
+    shelf = _shelf()
+    reading, pack = _loadable(shelf, name)
+    unwanted = _chosen(given, pack) if given else audit(reading, shelf.project, shelf.paths).waiting
+    granted = {item.capability for item in reading.grant.granted}
+    if kept := [item for item in unwanted if item in pack.held and item not in granted]:
+        raise CapthookError(
+            f"{pack.id} holds `{kept[0]}` without a grant. To stop a rule: capthook rules off ID"
+        )
+    grant_changes.decline(shelf.paths, reading, unwanted)
+    say(
+        printable(
+            f"Declined for {pack.id}: {', '.join(map(str, unwanted)) or 'nothing, as nothing was waiting'}."
+        )
+    )
+
+
+@command.command("revoke")
+@pack_argument
+@capabilities_argument
+def revoke_subcommand(name: str, given: tuple[str, ...]) -> None:
+    """Take back all of a pack's grants, or those that you name. It need not be installed any more.
+
+    \b
+    Examples:
+      capthook caps revoke plugin:tidy@acme
+      capthook caps revoke local exec
+    """
+    shelf = _shelf()
+    on_file = {pack_id for pack_id, _ in GrantFile(shelf.paths).read(Watch())[0]}
+    known = [pack_id for pack_id in on_file if name == pack_id or name in short_forms(pack_id)]
+    pack_id = known[0] if len(known) == 1 else shelf.named(name).site.id
+    only = [Capability(Cap(text)) if text in list(Cap) else Capability.parse(text) for text in given]
+    revoked = grant_changes.revoke(
+        shelf.paths, pack_id, str(shelf.project) if pack_id == "local" else None, only
+    )
+    if revoked:
+        say(
+            printable(
+                f"Revoked from {pack_id}: {', '.join(map(str, revoked))}. This holds from the next event."
+            )
+        )
+    else:
+        say(
+            printable(
+                f"{pack_id} has no such grant, so nothing changed. See `capthook caps audit {pack_id}`."
+            )
+        )
+
+
+def _shelf() -> Shelf:
+    paths = Paths.from_env()
+    return Shelf(paths, current_project(paths))
+
+
+def _loadable(shelf: Shelf, name: str) -> tuple[Reading, Pack]:
+    reading = shelf.whole(shelf.named(name))
+    if reading.pack is None:
+        raise CapthookError(" ".join(map(printable, reading.problems)))
+    return reading, reading.pack
+
+
+def _chosen(given: tuple[str, ...], pack: Pack) -> list[Capability]:
+    """A bare `exec` or `read` stands for the values that the pack declares, and is an error without any."""
+    chosen: set[Capability] = set()
+    for text in given:
+        chosen.update([item for item in pack.declared if item.name == text] or [Capability.parse(text)])
+    return sorted(chosen)
+
+
+def _refuse_the_impossible(
+    wanted: list[Capability], reading: Reading, pack: Pack, shelf: Shelf, follow_updates: bool
+) -> None:
+    reasons = {item: why for item in wanted if (why := why_never(item, pack, shelf.project, shelf.paths))}
+    if reasons:
+        rest = [item for item in wanted if item not in reasons]
+        advice = f" To grant the rest: {grant_command(pack.id, rest)}" if rest else ""
+        raise CapthookError(f"{'; '.join(reasons.values())}. Nothing was granted.{advice}")
+    pinned = not follow_updates and any(grant_changes.needs_pin(item, reading) for item in wanted)
+    if pinned and reading.revision is None:
+        raise CapthookError(
+            f"a grant cannot be tied to the files of {pack.id}: {reading.tree.overflow}. "
+            "Nothing was granted. If you trust its future versions too, add --follow-updates."
+        )
+
+
+def _show_request(wanted: list[Capability], reading: Reading, shelf: Shelf) -> None:
+    report = audit(reading, shelf.project, shelf.paths, proposed=wanted)
+    title = f"{report.id} {report.version}" if report.version else report.id
+    say(
+        printable(f"{title}, from {reading.site.origin or 'capthook'}"),
+        "bold",
+    )
+    audit_text.show_changes(report)
+    audit_text.show_flags(report)
+    say("  It would be able to:")
+    for capability in wanted:
+        say(f"    {audit_text.described(capability)}")
+
+
+def _show_audit(reports: list[Report], problems: list[str], waiting: list[str]) -> None:
+    say("Every pack sees the event, reads the project and its own folder, and can warn, ask or block.\n")
+    for report in reports:
+        audit_text.show_report(report)
+    for problem in problems:
+        say(printable(problem), "red")
+    verdict = f"waiting for a decision: {', '.join(waiting)}" if waiting else "none is waiting for a decision"
+    say(printable(f"{counted(len(reports), 'pack')} audited; {verdict}."), "bold")
+
+
+def _as_json(value: Any) -> Any:
+    """Capabilities appear as they are typed, such as "exec=gh pr view"."""
+    if isinstance(value, Capability):
+        return str(value)
+    if isinstance(value, msgspec.Struct):
+        return {key: _as_json(item) for key, item in msgspec.structs.asdict(value).items()}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    return printable(value) if isinstance(value, str) else value

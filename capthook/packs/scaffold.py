@@ -1,0 +1,74 @@
+"""Write a new plugin that ships a pack, and is its own marketplace."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+
+from capthook.claude.roster import PLUGIN_JSON
+from capthook.errors import CapthookError
+from capthook.files import write_atomically
+from capthook.packs.checks import DEPENDENCY
+
+MANIFEST = """\
+resources = []
+
+# Every pack sees the event, reads the project and its own folder, and can warn, ask or block.
+# Declare anything more here. Your users see it in `capthook caps audit`, and grant it themselves.
+[capabilities]
+# transcript = true
+# exec = ["gh pr view"]
+"""
+GUARD = """\
+from captain_hook import Allow, Block, Input, block_command
+
+block_command(
+    ["terraform", "destroy"],
+    reason="This deletes live infrastructure",
+    hint="Run `terraform plan -destroy`, and let the user apply it",
+    tests={
+        Input(command="cd infra && terraform destroy"): Block(),
+        Input(command="echo 'terraform destroy'"): Allow(),
+        Input(command="terraform plan -destroy"): Allow(),
+    },
+)
+"""
+
+
+def scaffold(folder: Path) -> tuple[str, list[str]]:
+    """Returns the plugin's name and the files written. No existing file is touched."""
+    name = "-".join(re.findall(r"[a-z0-9]+", folder.resolve().name.lower()))
+    if not name or name == DEPENDENCY["name"]:
+        raise CapthookError(
+            f"`{folder.resolve().name}` cannot name a plugin. Try a name such as team-guards."
+        )
+    files = _files(name)
+    if taken := [file for file in files if os.path.lexists(folder / file)]:
+        raise CapthookError(f"{folder / taken[0]} exists, so nothing was written. Choose another folder.")
+    try:
+        for file, text in files.items():
+            write_atomically(folder / file, text.encode(), mode=0o644)
+    except OSError as error:
+        raise CapthookError(
+            f"{folder} cannot be written: {error.strerror}. Choose another folder."
+        ) from error
+    return name, list(files)
+
+
+def _files(name: str) -> dict[str, str]:
+    description = "Guardrails for Claude Code, run by capthook"
+    plugin = {"name": name, "version": "0.1.0", "description": description, "dependencies": [DEPENDENCY]}
+    marketplace = {
+        "name": name,
+        "owner": {"name": name},
+        "plugins": [{"name": name, "source": "./", "description": description}],
+        "allowCrossMarketplaceDependenciesOn": [DEPENDENCY["marketplace"]],
+    }
+    return {
+        PLUGIN_JSON: json.dumps(plugin, indent=2) + "\n",
+        ".claude-plugin/marketplace.json": json.dumps(marketplace, indent=2) + "\n",
+        "capt-hook/pack.toml": MANIFEST,
+        "capt-hook/hooks/guard.py": GUARD,
+    }

@@ -1,0 +1,121 @@
+"""Run a pack's inline tests, and judge them together with its layout and its use of capabilities."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import trio
+
+from captain_hook.catalog import CaseResult, LoadFailure
+from capthook.capabilities.audit.report import is_grantable, source_usage
+from capthook.capabilities.audit.usage import command_prefix
+from capthook.capabilities.grant_limits import why_never
+from capthook.capabilities.vocabulary import LOW_RISK, Cap, Capabilities, Capability
+from capthook.errors import CapthookError
+from capthook.packs.checks import release_faults
+from capthook.packs.pack import Pack
+from capthook.packs.reading import Reading
+from capthook.paths import Paths
+from capthook.supervisor.engine import open_engine
+from capthook.supervisor.trials import TestRun
+
+DECIDING = Capabilities.bare([Cap.APPROVE, Cap.REWRITE])
+WITHOUT_A_TABLE = Capabilities(Capabilities.bare(LOW_RISK) | DECIDING)
+
+
+@dataclass
+class Trial:
+    cases: list[CaseResult] = field(default_factory=list)
+    # Whatever else fails the run: the layout, a file that does not load, an undeclared capability.
+    faults: list[str] = field(default_factory=list)
+    hooks: int = 0
+    sandbox: str = ""
+    # What the broker refused.
+    refused: list[Capability] = field(default_factory=list)
+    # What the tests used, stubs included, and what the source appears to use besides.
+    needed: list[Capability] = field(default_factory=list)
+
+    def count(self, *statuses: str) -> int:
+        return sum(case.status in statuses for case in self.cases)
+
+    @property
+    def failed(self) -> int:
+        return self.count("failed", "error") + len(self.faults)
+
+
+def try_pack(reading: Reading, allowed: Iterable[Capability], project: Path, paths: Paths) -> Trial:
+    """Local hooks run with what they hold live, other packs with what they declare."""
+    trial = Trial(faults=[*reading.problems, *release_faults(reading)])
+    if reading.pack is None:
+        return trial
+    pack = _with_powers(reading.pack, reading.manifest.has_capabilities_table, allowed, project, paths)
+    run = trio.run(_run, pack, project, paths)
+    trial.cases, trial.hooks, trial.sandbox = run.cases, len(run.rules), run.sandbox
+    trial.refused = sorted({_shortened(item, pack) for item in run.refused})
+    trial.faults += map(describe_failure, run.failures)
+    if not (run.rules or run.failures or pack.kind == "local"):
+        trial.faults.append(f"the pack has no hooks: no file in {pack.hooks_dir} registers one")
+    used = {*trial.refused, *_used_by_cases(run.cases, pack)}
+    trial.needed = sorted(filter(is_grantable, used | {use.capability for use in source_usage(pack).uses}))
+    if pack.kind != "local" and reading.manifest.has_capabilities_table:
+        trial.faults += _omissions(used, trial, pack)
+    return trial
+
+
+def describe_failure(failure: LoadFailure) -> str:
+    return f"{failure.file}{f':{failure.line}' if failure.line else ''}: {failure.message}"
+
+
+async def _run(pack: Pack, project: Path, paths: Paths) -> TestRun:
+    async with open_engine(paths, os.environ) as engine:
+        return await engine.run_tests(pack, project)
+
+
+def _with_powers(
+    pack: Pack, has_table: bool, allowed: Iterable[Capability], project: Path, paths: Paths
+) -> Pack:
+    if pack.kind == "local":
+        usual = pack.held | DECIDING
+    else:
+        usual = pack.declared if has_table or pack.kind == "builtin" else WITHOUT_A_TABLE
+    held = Capabilities({*usual, *allowed})
+    for capability in sorted(held):
+        if why := why_never(capability, pack, project, paths):
+            raise CapthookError(f"{why}. No test was run.")
+    return replace(pack, held=held, may_run_unconfined=pack.may_run_unconfined or held.holds(Cap.UNCONFINED))
+
+
+def _used_by_cases(cases: Iterable[CaseResult], pack: Pack) -> Iterable[Capability]:
+    for name, _, value in {text.partition("=") for case in cases for text in case.used}:
+        if name in list(Cap):
+            yield _shortened(Capability(Cap(name), value), pack)
+
+
+def _shortened(capability: Capability, pack: Pack) -> Capability:
+    """A command as a pack would declare it: the prefix that it holds, or its program and subcommands."""
+    if capability.name is not Cap.EXEC:
+        return capability
+    try:
+        program, *arguments = shlex.split(capability.value)
+    except ValueError:
+        program, *arguments = capability.value.split() or [""]
+    own = program.removeprefix(f"{pack.root}/")
+    for spelling in (own, f"./{own}", program, os.path.basename(program)):
+        command = Capability(Cap.EXEC, shlex.join([spelling, *arguments]))
+        if held := [item for item in pack.held if Capabilities([item]).covers(command)]:
+            return min(held)
+    return Capability(
+        Cap.EXEC, command_prefix([own if "/" in own or own == program else f"./{own}", *arguments])
+    )
+
+
+def _omissions(used: set[Capability], trial: Trial, pack: Pack) -> Iterable[str]:
+    # A refusal that has already failed a case is not counted twice.
+    explained = set(trial.refused) if trial.count("failed", "error") else set()
+    for capability in sorted(used - explained):
+        if capability in trial.refused or not pack.held.covers(capability):
+            yield f"the pack uses `{capability}`, which its [capabilities] table omits"
