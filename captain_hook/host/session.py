@@ -2,6 +2,9 @@
 
 from captain_hook.host import Request
 
+# The level of text that a pack printed.
+PRINTED = "PRINT"
+
 
 class WriteLog(Request[None], frozen=True):
     level: str

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from captain_hook.host import Request
-
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.config import Config
 from capthook.packs.pack import Pack
@@ -48,6 +47,11 @@ class Asker:
     call: Call
     # Closed when the pack is done with the call, however that ends.
     cleanup: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def owner(self) -> str:
+        """Whose stored state this is. Each project's local hooks are a pack of their own."""
+        return f"local:{self.call.session.project}" if self.pack.kind == "local" else self.pack.id
 
 
 @dataclass(frozen=True)

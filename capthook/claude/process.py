@@ -25,7 +25,7 @@ _TOOL_SHELL = re.compile(r"source [^&]*/shell-snapshots/.*? && eval ('.*') .*pwd
 
 
 def is_claude(name: str, argv: Sequence[str]) -> bool:
-    """The native program, which is stored under its version number, or the script that an interpreter runs."""
+    """The native program, stored under its name or its version, or the script that an interpreter runs."""
     paths = [name, *argv[:1]]
     if argv and _INTERPRETER.fullmatch(argv[0].rpartition("/")[2]):
         paths += [word for word in argv[1:] if not word.startswith("-")][:1]

@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from captain_hook.catalog import ConditionStep, RuleInfo
-
+from capthook.capabilities.vocabulary import Capability
 from capthook.packs.pack import Pack
 
 NOTES_PER_SESSION = 50
+ASKS_REMEMBERED = 256
 Verdict = Literal["block", "ask", "rewrite", "allow", "warn", "none"]
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What the reply to an event can do."""
+
+    verdicts: frozenset[Verdict] = frozenset({"block", "ask", "rewrite", "allow", "warn"})
+    # A tool is about to run, so a pack's failure must not let it through.
+    guards: bool = False
+    tells_agent: bool = False
+    tells_user: bool = True
 
 
 class Anchor(msgspec.Struct, frozen=True):
@@ -44,6 +58,12 @@ class Session:
     # Wall-clock time of its first event, kept across supervisor restarts.
     began: float = 0
     notes: list[Note] = field(default_factory=list)
+    # Delivered and reserved results of capped rules, by pack, rule and agent.
+    fires: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    # Fingerprints of the latest calls that we asked the user about.
+    asked: deque[str] = field(default_factory=lambda: deque(maxlen=ASKS_REMEMBERED))
+    # The capabilities that each pack was refused.
+    refused: dict[str, set[Capability]] = field(default_factory=dict)
     _told: set[str] = field(default_factory=set)
 
     def leave(self, note: Note) -> None:
@@ -96,6 +116,10 @@ class Decision:
     # Everything the rules said, in registration order, and the part of it that the answer carries.
     outcomes: list[Outcome] = field(default_factory=list)
     carried: list[Outcome] = field(default_factory=list)
+    # The objections to a rewritten input.
+    rechecked: list[Outcome] = field(default_factory=list)
+    # Why packs gave no full answer: a crash, a hang, a file that does not load.
+    faults: list[str] = field(default_factory=list)
     pack_milliseconds: dict[str, float] = field(default_factory=dict)
 
 
@@ -111,6 +135,7 @@ class Call:
     cwd: Path
     # On trio's clock.
     deadline: float
+    abilities: Abilities = Abilities()
     agent_id: str = ""
     tool: str | None = None
     tool_input: dict[str, Any] = field(default_factory=dict)
@@ -120,6 +145,41 @@ class Call:
     allow_models: bool = False
     # Report every rule that looked at the event, with its conditions.
     trace: bool = False
+    # During inline tests, the folder that holds their fixtures.
+    scratch: Path | None = None
     # Run once the call is over, with the decision, or with None if it never reached the agent.
     # Whoever reserves something for this call spends or releases it here.
     settlers: list[Callable[[Decision | None], Awaitable[None]]] = field(default_factory=list)
+
+    @classmethod
+    def about_pack(cls, event: str, session: Session, env: Mapping[str, str], deadline: float) -> Call:
+        """Stands for a pack's loading or its tests, during which it may use the broker too."""
+        return cls(event, {}, b"{}", session, env, session.project, deadline)
+
+    @property
+    def command(self) -> str | None:
+        command = self.tool_input.get("command")
+        return command if isinstance(command, str) else None
+
+    def fingerprint(self) -> str:
+        """Equal for calls that would do the same thing in the same place, however they are described."""
+        action = self.command if self.tool == "Bash" else self.tool_input
+        return hashlib.sha256(
+            msgspec.json.encode((self.tool, str(self.cwd), action), order="sorted")
+        ).hexdigest()
+
+    def as_dry_run(self, event: str, tool_input: dict[str, Any]) -> Call:
+        """The same call as another event or with another input, with no effects."""
+        payload = {**self.payload, "hook_event_name": event, "tool_input": tool_input}
+        return replace(
+            self,
+            event=event,
+            payload=payload,
+            encoded=msgspec.json.encode(payload),
+            tool_input=tool_input,
+            abilities=Abilities(frozenset({"block", "ask"}), guards=True),
+            dry_run=True,
+            allow_models=False,
+            trace=False,
+            settlers=[],
+        )

@@ -1,0 +1,127 @@
+"""Answer the requests that workers send to the supervisor.
+
+Security: every field is untrusted. The pack is known from its channel,
+never from the message.
+"""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import pkgutil
+import time
+from typing import Any
+
+import msgspec
+
+from captain_hook.host import HostError
+from capthook.capabilities import services
+from capthook.capabilities.grants import grant_command
+from capthook.capabilities.service import Asker, Context, Descriptor, Refused, Service, Verb
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.redact import redact
+from capthook.sandbox.frames import Answer, Ask, Failure, ProtocolError
+from capthook.supervisor.calls import Call, Session
+from capthook.text import printable, shorten
+
+# A pack that tries path after path is reported this many times a session, and then once more in sum.
+REFUSALS_TOLD_PER_PACK = 10
+REFUSALS_KEPT_PER_PACK = 200
+log = logging.getLogger(__name__)
+
+
+def _service_classes() -> list[type[Service]]:
+    names = (f"{services.__name__}.{module.name}" for module in pkgutil.iter_modules(services.__path__))
+    return [
+        value
+        for name in names
+        for value in vars(importlib.import_module(name)).values()
+        if isinstance(value, type) and issubclass(value, Service) and value.__module__ == name
+    ]
+
+
+class Broker:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.services = [service(context) for service in _service_classes()]
+        self._verbs = {verb.request.__name__: verb for service in self.services for verb in service.verbs()}
+        self._observers = [s.observe for s in self.services if type(s).observe is not Service.observe]
+
+    async def answer(self, asker: Asker, ask: Ask) -> tuple[Answer, int | None]:
+        """The answer, and the descriptor that goes with it. Raises `ProtocolError` on an unknown verb."""
+        verb = self._verbs.get(ask.verb)
+        if verb is None:
+            raise ProtocolError(f"the unknown request `{printable(shorten(ask.verb, 40))}`")
+        try:
+            reply = await self._run(verb, asker, ask.body)
+            if isinstance(reply, Descriptor):
+                return Answer(ask.job, ask.request, has_descriptor=True), reply.fd
+            return Answer(ask.job, ask.request, msgspec.msgpack.encode(reply)), None
+        except Exception as error:
+            return Answer(ask.job, ask.request, failure=self._failure(asker, ask, error)), None
+
+    def refuse(self, asker: Asker, missing: Capability) -> None:
+        """Tell the user, once a session, whether or not the pack owns up to it."""
+        pack, session = asker.pack, asker.call.session
+        refused = session.refused.setdefault(pack.id, set())
+        if missing in refused or len(refused) >= REFUSALS_KEPT_PER_PACK:
+            return
+        refused.add(missing)
+        shown = Capability(missing.name, shorten(redact(missing.value), 1024))
+        row = (pack.id, str(session.project), shown.name.value, shown.value, time.time())
+        self.context.store.later(
+            lambda db: db.execute(
+                "INSERT INTO refusals VALUES (?,?,?,?,1,?) "
+                "ON CONFLICT DO UPDATE SET count = count + 1, last_at = excluded.last_at",
+                row,
+            )
+        )
+        if len(refused) > REFUSALS_TOLD_PER_PACK:
+            session.tell_once(f"capthook: {pack.id} was refused more. See: capthook caps audit {pack.id}")
+            return
+        remedy = "Only capthook's own monitor can hold that."
+        if missing.name is not Cap.SIGNAL:
+            remedy = f"To allow it: {grant_command(pack.id, [shown])}"
+        text = f"capthook: {pack.id} tried to use `{shown}`, which you have not granted. It was refused; "
+        session.tell_once(printable(f"{text}the pack's other rules still run. {remedy}"))
+
+    def observe(self, call: Call) -> None:
+        for observe in self._observers:
+            try:
+                observe(call)
+            except Exception:
+                log.exception("a service failed on a %s event", call.event)
+
+    def forget(self, session: Session) -> None:
+        for service in self.services:
+            service.forget(session)
+
+    def statistics(self) -> dict[str, Any]:
+        return {key: value for service in self.services for key, value in service.statistics().items()}
+
+    async def _run(self, verb: Verb, asker: Asker, body: bytes) -> Any:
+        if verb.needs and not asker.pack.held.holds(verb.needs):
+            raise Refused(Capability(verb.needs))
+        if verb.has_effect and asker.call.dry_run:
+            raise HostError("not done in a dry run")
+        try:
+            request = msgspec.msgpack.decode(body, type=verb.request)
+        except (ValueError, RecursionError) as error:
+            raise HostError(f"a wrong argument to {verb.request.__name__}: {error}") from error
+        return await verb.run(asker, request)
+
+    def _failure(self, asker: Asker, ask: Ask, error: Exception) -> Failure:
+        if isinstance(error, Refused):
+            self.refuse(asker, error.missing)
+            return Failure(str(error), error.missing.name.value, error.missing.value or None)
+        if isinstance(error, OSError) and error.errno is not None:
+            filename = _encodable(error.filename) if isinstance(error.filename, str) else None
+            return Failure(error.strerror or "", errno=error.errno, filename=filename)
+        if isinstance(error, HostError):
+            return Failure(_encodable(str(error)))
+        log.error("%s failed for %s", ask.verb, asker.pack.id, exc_info=error)
+        return Failure(f"capthook could not answer {ask.verb}; the cause is in {self.context.paths.log}")
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

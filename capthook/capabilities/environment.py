@@ -1,0 +1,81 @@
+"""Which of a session's environment variables a pack may see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from capthook.capabilities.vocabulary import Cap
+from capthook.packs.pack import Pack
+from capthook.paths import Paths
+from capthook.redact import redact
+
+# They say where and how the session runs, and hold no secret.
+VISIBLE_TO_ALL = frozenset(
+    {
+        *(
+            "HOME",
+            "USER",
+            "LOGNAME",
+            "PATH",
+            "PWD",
+            "SHELL",
+            "TMPDIR",
+            "LANG",
+            "LC_ALL",
+            "LC_CTYPE",
+            "TZ",
+            "TERM",
+        ),
+        *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
+        *("CLAUDECODE", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"),
+        *("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ATTENDED"),
+    }
+)
+SETTINGS_PREFIX = "HOOKS_"
+ENVIRONMENTS_KEPT = 64
+
+
+def is_granted(pack: Pack, name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in pack.held.values(Cap.ENV))
+
+
+class VisibleEnvironment:
+    """One pack's view of each session's variables, encoded for its workers."""
+
+    def __init__(self, pack: Pack, paths: Paths) -> None:
+        self._pack = pack
+        self._defaults = {"HOME": str(paths.home)}
+        self._settings: frozenset[str] = frozenset()
+        # By identity: the server hands out one mapping for as long as a session's environment is unchanged.
+        self._encoded: dict[int, tuple[Mapping[str, str], bytes]] = {}
+
+    def allow_settings(self, names: Iterable[str]) -> None:
+        self._settings = frozenset(name.upper() for name in names)
+        self._encoded.clear()
+
+    def of(self, env: Mapping[str, str]) -> bytes:
+        if (known := self._encoded.get(id(env))) is None:
+            if len(self._encoded) >= ENVIRONMENTS_KEPT:
+                self._encoded.clear()
+            visible = self._defaults | {
+                name: value for name, value in env.items() if self._shows(name, value)
+            }
+            if self._pack.kind == "plugin":
+                visible["CLAUDE_PLUGIN_ROOT"] = str(self._pack.root)
+            known = self._encoded[id(env)] = (env, msgspec.msgpack.encode(visible))
+        return known[1]
+
+    def _shows(self, name: str, value: str) -> bool:
+        if name in VISIBLE_TO_ALL or is_granted(self._pack, name):
+            return True
+        if name.startswith(SETTINGS_PREFIX) and self._pack.kind == "builtin":
+            return True
+        # The pack chooses its settings' prefix and fields, so it could spell any variable with them.
+        # Outside our own prefix, one that looks like a secret therefore takes an `env` grant.
+        assignment = f"{name}={value}"
+        return name.upper() in self._settings and (
+            name.upper().startswith(SETTINGS_PREFIX) or ("_" in name and redact(assignment) == assignment)
+        )

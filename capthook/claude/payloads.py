@@ -1,0 +1,115 @@
+"""Read what Claude Code sends a hook.
+
+Security: the payload and the environment are the session's, which a repository can influence.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from capthook.claude.events import DEADLINE_SHARE, EVENTS
+from capthook.errors import CapthookError
+from capthook.supervisor.calls import Call, Session
+from capthook.text import printable, shorten
+
+PAYLOAD_LIMIT = 32 * 1024 * 1024
+SESSION_ID_LIMIT = 200
+AGENT_PID_VARIABLE = "CLAUDE_PID"
+
+
+class BadEvent(CapthookError):
+    """An event that cannot be put to the rules."""
+
+
+@dataclass(frozen=True)
+class Payload:
+    name: str
+    fields: dict[str, Any]
+    encoded: bytes
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key)
+        return value if isinstance(value, str) else ""
+
+    def path(self, key: str) -> str:
+        value = self.text(key)
+        return value if value.startswith("/") and "\0" not in value else ""
+
+    @property
+    def session_id(self) -> str:
+        return self.text("session_id")[:SESSION_ID_LIMIT] or "unnamed"
+
+    def project(self, env: Mapping[str, str], client_cwd: str) -> str:
+        named = env.get("CLAUDE_PROJECT_DIR", "")
+        if named.startswith("/"):
+            return named
+        return self.path("cwd") if os.path.isdir(self.path("cwd")) else client_cwd or "/"
+
+    def call(self, session: Session, env: Mapping[str, str], now: float) -> Call:
+        """The call as the core sees it. The session learns its environment and transcript from it."""
+        served = EVENTS[self.name]
+        session.env = env
+        if transcript := self.path("transcript_path"):
+            session.transcript_path = Path(transcript)
+        tool_input = self.fields.get("tool_input")
+        return Call(
+            event=served.seen_as or self.name,
+            payload=self.fields,
+            encoded=self.encoded,
+            session=session,
+            env=env,
+            cwd=Path(cwd) if (cwd := self.path("cwd")) else session.project,
+            deadline=now + served.timeout * DEADLINE_SHARE,
+            abilities=served.abilities,
+            agent_id=self.text("agent_id"),
+            tool=self.text("tool_name") or None,
+            tool_input=tool_input if isinstance(tool_input, dict) else {},
+        )
+
+
+def read_payload(event: str, data: bytes) -> Payload:
+    if event == "ResourcePressure":
+        raise BadEvent("ResourcePressure comes only from capthook's own monitor, never from a client")
+    if event not in EVENTS:
+        raise BadEvent(f"unknown event `{printable(shorten(event, 80))}` (known: {', '.join(EVENTS)})")
+    try:
+        fields = msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        fields, data = _read_leniently(data)
+    if not isinstance(fields, dict):
+        raise BadEvent("the payload on stdin is JSON, but not an object")
+    payload = Payload(event, fields, data)
+    if payload.text("hook_event_name") == "ResourcePressure":
+        return read_payload("ResourcePressure", data)
+    if EVENTS[event].abilities.guards:
+        _require_tool_call(payload)
+    return payload
+
+
+def _read_leniently(data: bytes) -> tuple[Any, bytes]:
+    """JavaScript writes half of a cut emoji as a lone surrogate, which msgspec rejects."""
+    if not data.strip():
+        raise BadEvent("stdin was empty, where a JSON payload should be")
+    try:
+        text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
+        repaired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        return msgspec.json.decode(repaired), repaired
+    except RecursionError as error:
+        raise BadEvent("the JSON payload on stdin is nested too deeply") from error
+    except ValueError as error:
+        raise BadEvent(f"the payload on stdin is cut off or not JSON ({error})") from error
+
+
+def _require_tool_call(payload: Payload) -> None:
+    tool_input = payload.fields.get("tool_input")
+    if not payload.text("tool_name") or not isinstance(tool_input, dict):
+        raise BadEvent("the payload lacks `tool_name` or `tool_input`")
+    if payload.text("tool_name") == "Bash" and not isinstance(tool_input.get("command"), str):
+        raise BadEvent("the payload's Bash call has no `command` text")

@@ -1,0 +1,24 @@
+"""`capthook run`."""
+
+import os
+
+import click
+
+from capthook.claude.events import TIMEOUTS
+from capthook.cli.client import hook_argv
+
+
+@click.command("run")
+@click.argument("event")
+def command(event: str) -> None:
+    """Answer one EVENT from stdin, exactly as Claude Code would be answered.
+
+    It counts as a real call. To try a command with no effects, use `explain`.
+
+    \b
+    Example:
+      capthook run PreToolUse < payload.json
+    """
+    # The supervisor judges the event's name, and answers an unknown one with the cause.
+    argv = hook_argv(event, TIMEOUTS.get(event, max(TIMEOUTS.values())), os.environ)
+    os.execv(argv[0], argv)

@@ -1,0 +1,101 @@
+"""`capthook status`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from capthook.cli.output import json_option, print_json, print_table, say
+from capthook.packs.discovery import Discovery
+from capthook.paths import Paths
+from capthook.supervisor import control
+from capthook.supervisor.switches import Switches
+from capthook.text import counted
+
+
+@click.command("status")
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """Show the supervisor, its workers, model use and tracked processes.
+
+    It exits 1 when no supervisor is running.
+
+    \b
+    Example:
+      capthook status --json
+    """
+    paths = Paths.from_env()
+    status = control.request(paths, "status")
+    notices = _notices(paths, status or {})
+    if as_json:
+        print_json({"pid": None, "workers": [], **(status or {}), "notices": notices})
+    else:
+        if status:
+            _show(status)
+        else:
+            say(
+                "The supervisor is not running. The next hook call starts it, as does `capthook service start`."
+            )
+        for notice in notices:
+            say(f"\n{notice}", "yellow")
+    context.exit(0 if status else 1)
+
+
+def _notices(paths: Paths, status: dict[str, Any]) -> list[str]:
+    switches, active = Switches(paths), Discovery(paths).scan(Path.cwd())
+    switches.refresh()
+    notices = [switches.pause_notice(), switches.problem, status.get("store_trouble")]
+    return [*filter(None, notices), *active.problems, *active.notices]
+
+
+def _show(status: dict[str, Any]) -> None:
+    since = time.strftime("%Y-%m-%d %H:%M", time.localtime(status["started"]))
+    say(f"capthook {status['version']} is running (pid {status['pid']}) since {since}", "green")
+    say(
+        f"{counted(status['calls'], 'call')}, {counted(len(status['sessions']), 'session')}, {status['socket']}"
+    )
+    workers = [(w["pack"], w["pid"], w["sandbox"], w["project"]) for w in status["workers"]]
+    if signaller := status.get("signal_worker"):
+        workers.append(("signal worker", signaller["pid"], "", ""))
+    _section(("Worker", "Pid", "Sandbox", "Project"), workers)
+    models = status["models"]
+    _section(
+        ("Model use", "Calls", "Failures", "Session", "Last failure"),
+        [
+            (
+                use["pack"],
+                f"{use['calls']} of {models['calls_per_session']}",
+                use["failures"],
+                use["session"],
+                use["last_failure"] or "",
+            )
+            for use in models["usage"]
+        ],
+    )
+    _section(
+        ("Tracked process", "Pid", "CPU", "Disk", "Stage", "Session"),
+        [
+            (child["command"], child["pid"], _cpu(child), _disk(child), child["stage"], session["id"])
+            for session in status.get("monitor", {}).get("sessions", ())
+            for child in session["children"]
+        ],
+    )
+
+
+def _section(headings: tuple[str, ...], rows: list[Any]) -> None:
+    if rows:
+        say()
+        print_table(headings, rows)
+
+
+def _cpu(child: dict[str, Any]) -> str:
+    return "?" if child["cpu_fraction"] is None else f"{child['cpu_fraction']:.0%}"
+
+
+def _disk(child: dict[str, Any]) -> str:
+    rate = child["disk_bytes_per_second"]
+    return "?" if rate is None else f"{rate / 2**20:.1f} MiB/s"

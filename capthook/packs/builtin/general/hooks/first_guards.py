@@ -1,0 +1,17 @@
+from captain_hook import Allow, Block, Input, Or, Runs, Event, block_command, hook
+
+hook(
+    Event.PreToolUse,
+    "This can end processes or sessions that are not yours. Stop one process by its pid instead.",
+    block=True,
+    id="kill",
+    only_if=[Or(*(Runs(name) for name in ("pkill", "killall", "shutdown", "reboot")))],
+    tests={Input(command="sudo pkill node"): Block(), Input(command="echo pkill"): Allow()},
+)
+block_command(
+    ["git", "push", "--force|-f"],
+    reason="A forced push can erase commits on the remote",
+    hint="Use `git push --force-with-lease`",
+    id="git-push",
+    tests={Input(command="git push --force"): Block(), Input(command="git push"): Allow()},
+)

@@ -1,0 +1,98 @@
+"""Start a process that will confine itself, with nothing of ours in it but one channel."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pkgutil
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+PRELOADED = ["capthook.sandbox.worker_preload"]
+_starting = threading.Lock()
+_helpers: list[int] = []
+
+
+def launch(main: str) -> tuple[Any, socket.socket]:
+    """Call "module:function" with a channel, in a new process. Returns the process and our end.
+
+    It blocks, so call it in a thread.
+    """
+    ours, theirs = socket.socketpair()
+    try:
+        with theirs, _starting:
+            process = _context().Process(target=_enter, args=(main, theirs), daemon=True)
+            process.start()
+    except BaseException:
+        ours.close()
+        raise
+    return process, ours
+
+
+def shut_down() -> None:
+    """End multiprocess's own helpers and wait for them, so that none outlives us."""
+    for pid in _helpers:
+        with contextlib.suppress(ChildProcessError):
+            # Only an unreaped child of ours still has this pid for certain.
+            if os.waitpid(pid, os.WNOHANG) == (0, 0):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+    _helpers.clear()
+
+
+def _enter(main: str, channel: socket.socket) -> None:
+    function = pkgutil.resolve_name(main)
+    _keep_only(channel)
+    os.chdir("/")
+    function(channel)
+
+
+def _keep_only(channel: socket.socket) -> None:
+    """The descriptors that multiprocess leaves a child would lead out of the sandbox."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for standard in range(3):
+        os.dup2(null, standard)
+    highest = max(int(name) for name in os.listdir("/dev/fd"))
+    os.closerange(3, channel.fileno())
+    os.closerange(channel.fileno() + 1, highest + 1)
+
+
+@cache
+def _context() -> Any:
+    import multiprocess
+    import multiprocess.util
+
+    multiprocess.util.spawnv_passfds = _spawn_isolated
+    # On macOS a fork without an exec is unsafe.
+    context = multiprocess.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    context.set_forkserver_preload(PRELOADED)
+    return context
+
+
+def _spawn_isolated(executable: str | bytes, argv: Sequence[str | bytes], descriptors: Sequence[int]) -> int:
+    """How multiprocess starts each fresh interpreter for us.
+
+    Its own way passes on our environment, and puts the working directory, which
+    may be a stranger's repository, on the import path of an unconfined process.
+    """
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, True)
+    try:
+        pid = os.posix_spawn(
+            executable,
+            [argv[0], "-I", "-X", "utf8", *argv[1:]],
+            {},
+            file_actions=[(os.POSIX_SPAWN_OPEN, standard, os.devnull, os.O_RDWR, 0) for standard in (0, 1)],
+            setpgroup=0,
+        )
+    finally:
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, descriptor < 3)
+    if sys.platform == "linux":
+        _helpers.append(pid)
+    return pid

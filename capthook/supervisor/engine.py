@@ -1,0 +1,290 @@
+"""Decides calls. The supervisor serves it on a socket; one-off commands embed it."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import trio
+
+from capthook.capabilities.broker import Broker
+from capthook.capabilities.service import Context, Service
+from capthook.config import Config, load_config
+from capthook.files import Stamp, UnreadableFile, stamp
+from capthook.packs.discovery import Discovery, awake
+from capthook.packs.pack import ActivePacks, Pack
+from capthook.paths import Paths
+from capthook.sandbox.frames import Loaded
+from capthook.supervisor import failures, fires, journal, notes, trials
+from capthook.supervisor.ballot import Ballot
+from capthook.supervisor.calls import Abilities, Call, Decision, Note, Session
+from capthook.supervisor.merge import merge
+from capthook.supervisor.pool import Pool
+from capthook.supervisor.sessions import Sessions
+from capthook.supervisor.store import Store, open_store
+from capthook.supervisor.switchboard import Switchboard
+from capthook.supervisor.switches import Switches
+from capthook.supervisor.trials import TestRun
+
+AFTER_REPLY_SECONDS = 180
+OWN_EVENT_SECONDS = 320
+FLUSH_SECONDS = 1
+PRUNE_SECONDS = 600
+SERVICE_RESTART_SECONDS = 5
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(
+        self,
+        paths: Paths,
+        environ: Mapping[str, str],
+        store: Store,
+        switchboard: Switchboard,
+        nursery: trio.Nursery,
+        resident: bool,
+    ) -> None:
+        self.sessions = Sessions(store, lambda session: self.broker.forget(session))
+        self.context = Context(
+            paths, Config(), environ, store, nursery, self.sessions.by_id, self.raise_event, resident
+        )
+        self._config_stamp: Stamp = None
+        self._config_problem: str | None = None
+        self._refresh_config()
+        self.broker = Broker(self.context)
+        self.pool = Pool(self.broker, switchboard)
+        self.discovery = Discovery(paths, resident=resident)
+        self.switches = Switches(paths)
+        self._runs = journal.RunCounter()
+        self._unflushed = trio.Event()
+        self._scanning = trio.CapacityLimiter(1)
+
+    async def active_packs(self, project: Path) -> ActivePacks:
+        return self.discovery.cached(project) or await trio.to_thread.run_sync(
+            self.discovery.scan, project, limiter=self._scanning
+        )
+
+    async def decide(self, call: Call, active: ActivePacks | None = None) -> Decision:
+        """Follow it with `settle`, unless the call is a dry run."""
+        self._refresh_config()
+        self.switches.refresh()
+        self.broker.observe(call)
+        if paused := self.switches.pause_notice():
+            call.session.tell_once(paused)
+            decision = Decision()
+        else:
+            active = active or await self.active_packs(call.session.project)
+            decision = await self._judge(call, active)
+            for notice in active.notices:
+                call.session.tell_once(notice)
+        for notice in filter(None, (self._config_problem, self.switches.problem, self.context.store.trouble)):
+            call.session.tell_once(notice)
+        notes.attach(call, decision)
+        return decision
+
+    async def settle(self, call: Call, decision: Decision | None) -> None:
+        """`decision` is None if it never reached the agent."""
+        for settler in call.settlers:
+            await settler(decision)
+        if call.event == "SessionEnd":
+            self.sessions.forget(call.session)
+
+    async def raise_event(self, session: Session, event: str, payload: dict[str, Any]) -> Decision:
+        deadline = trio.current_time() + OWN_EVENT_SECONDS
+        call = Call(
+            event, payload, msgspec.json.encode(payload), session, session.env, session.project, deadline
+        )
+        call.abilities = Abilities(frozenset({"block", "warn"}), tells_user=False)
+        decision = await self.decide(call)
+        await self.settle(call, decision)
+        return decision
+
+    async def inspect(self, pack: Pack, project: Path) -> Loaded:
+        return await trials.inspect(self.pool, self.context, pack, project)
+
+    async def run_tests(self, pack: Pack, project: Path) -> TestRun:
+        return await trials.run_tests(self.pool, self.context, pack, project)
+
+    def flush(self) -> None:
+        self._runs.flush(self.context.store)
+
+    async def keep_house(self) -> None:
+        pruned_at = float("-inf")
+        while True:
+            await self._unflushed.wait()
+            await trio.sleep(FLUSH_SECONDS)
+            self._unflushed = trio.Event()
+            self.flush()
+            if time.monotonic() - pruned_at > PRUNE_SECONDS:
+                pruned_at = time.monotonic()
+                self.context.store.later(lambda db: journal.prune(db, self.context.config))
+
+    async def _judge(self, call: Call, active: ActivePacks) -> Decision:
+        packs = awake(active, call.session.project, call.cwd)
+        if call.payload.get("stop_hook_active") and call.event in ("Stop", "SubagentStop"):
+            # The agent has been held once already. Holding it again could loop.
+            call.abilities = replace(call.abilities, verdicts=frozenset())
+        ballot = await self._vote(call, packs)
+        trouble = failures.trouble_of(ballot, active, packs, self.pool)
+        outcomes, possible = ballot.outcomes, call.abilities.verdicts
+        decision = merge(outcomes, possible)
+        if decision.verdict == "allow" and (trouble or await self._would_have_asked(call, packs)):
+            decision = merge(outcomes, possible - {"allow"})
+        elif decision.verdict == "rewrite" and call.tool:
+            await self._check_rewrite(call, packs, decision, trouble)
+        failures.apply_trouble(call, decision, trouble, self.context.config)
+        failures.report_errors(call, outcomes)
+        decision.pack_milliseconds = {share.crew.pack.id: share.milliseconds for share in ballot.shares}
+        if not call.dry_run:
+            await self._spend(call, ballot, packs, decision, trouble)
+        return decision
+
+    async def _vote(self, call: Call, packs: Sequence[Pack]) -> Ballot:
+        ballot = Ballot(call, self.pool, self.broker, self.switches.muted(call.session.project))
+        if ballot.open(packs):
+            await ballot.wait()
+        return ballot
+
+    async def _would_have_asked(self, call: Call, packs: Sequence[Pack]) -> bool:
+        """An approval here would override our own `ask`, even one given before a restart."""
+        if call.event != "PermissionRequest":
+            return False
+        if call.fingerprint() in call.session.asked:
+            return True
+        earlier = call.as_dry_run("PreToolUse", call.tool_input)
+        ballot = await self._vote(earlier, packs)
+        objection = merge(ballot.outcomes, earlier.abilities.verdicts)
+        return objection.verdict != "none" or bool(failures.faults_of(ballot))
+
+    async def _check_rewrite(
+        self, call: Call, packs: Sequence[Pack], decision: Decision, trouble: failures.Trouble
+    ) -> None:
+        """Claude Code runs a rewritten input unchecked, so it passes the rules once, for blocks and asks."""
+        rewritten = call.as_dry_run(call.event, decision.updated_input or {})
+        ballot = await self._vote(rewritten, packs)
+        trouble.faults += failures.faults_of(ballot)
+        objection = merge(ballot.outcomes, rewritten.abilities.verdicts)
+        if objection.verdict == "none":
+            return
+        rewriter = next(o.pack.id for o in decision.carried if o.result and o.result.verdict == "rewrite")
+        decision.verdict, decision.context = objection.verdict, decision.message
+        decision.message = f"{objection.message}\n\n(This is about the call as {rewriter} rewrote it.)"
+        if objection.verdict == "block":
+            decision.updated_input, decision.context, decision.carried = None, None, []
+        else:
+            call.session.asked.append(rewritten.fingerprint())
+        decision.rechecked = objection.carried
+
+    async def _spend(
+        self, call: Call, ballot: Ballot, packs: Sequence[Pack], decision: Decision, trouble: failures.Trouble
+    ) -> None:
+        store = self.context.store
+        if decision.verdict == "ask":
+            call.session.asked.append(call.fingerprint())
+        if decision.outcomes:
+            fires.release(call, [outcome for outcome in decision.outcomes if outcome not in decision.carried])
+            await fires.record(store, call, decision.carried, +1)
+
+        async def settle(delivered: Decision | None) -> None:
+            if delivered is None:
+                fires.release(call, decision.carried)
+                await fires.record(store, call, decision.carried, -1)
+            self._record(ballot, decision, trouble.faults, delivered=delivered is not None)
+            if decision.verdict != "block" or call.event != "PreToolUse":
+                await self._run_after_reply(call, packs)
+
+        call.settlers.append(settle)
+
+    async def _run_after_reply(self, answered: Call, packs: Sequence[Pack]) -> None:
+        call = replace(answered, deadline=trio.current_time() + AFTER_REPLY_SECONDS, settlers=[])
+        muted = self.switches.muted(call.session.project)
+        ballot = Ballot(call, self.pool, self.broker, muted, after_reply=True)
+        if not ballot.open(packs):
+            return
+        await ballot.wait()
+        outcomes, faults = ballot.outcomes, failures.faults_of(ballot)
+        noted = [outcome for outcome in outcomes if outcome.result and outcome.rule.timing == "later"]
+        await fires.record(self.context.store, call, outcomes, +1)
+        for outcome in noted:
+            assert outcome.result is not None
+            call.session.leave(Note(outcome.result.message, outcome.result.system_message, call.agent_id))
+        failures.report_errors(call, outcomes)
+        for _, text in faults:
+            call.session.tell_once(f"{text} Its background rules did not all run.")
+        decision = Decision(outcomes=outcomes, carried=noted)
+        self._record(ballot, decision, faults, delivered=True)
+        for settler in call.settlers:
+            await settler(decision)
+
+    def _record(
+        self, ballot: Ballot, decision: Decision, faults: list[tuple[str, str]], *, delivered: bool
+    ) -> None:
+        ballot.count_runs(self._runs)
+        self._unflushed.set()
+        carried = [*decision.carried, *decision.rechecked] if delivered else []
+        entries = [
+            journal.Entry.of(outcome, carried=outcome in carried)
+            for outcome in (*decision.outcomes, *decision.rechecked)
+            if outcome.result or outcome.error
+        ]
+        entries += [journal.Entry(pack, "", "fault", text, delivered) for pack, text in faults]
+        journal.record_call(self.context.store, ballot.call, entries)
+
+    def _refresh_config(self) -> None:
+        path = self.context.paths.config
+        if (current := stamp(path)) == self._config_stamp:
+            return
+        self._config_stamp = current
+        try:
+            self.context.config, self._config_problem = load_config(path), None
+        except UnreadableFile as error:
+            self._config_problem = (
+                f"capthook: {error}. The settings from before stay in force until it is fixed."
+            )
+
+
+@contextlib.asynccontextmanager
+async def open_engine(
+    paths: Paths, environ: Mapping[str, str], resident: bool = False
+) -> AsyncIterator[Engine]:
+    """Unless it is resident, the engine reads the stored state and changes none of it."""
+    with contextlib.closing(Switchboard()) as switchboard, _unwrapped():
+        async with open_store(paths.store, durable=resident) as store, trio.open_nursery() as nursery:
+            engine = Engine(paths, dict(environ), store, switchboard, nursery, resident)
+            for task in (switchboard.run, engine.pool.watch, engine.keep_house):
+                nursery.start_soon(task)
+            for service in engine.broker.services:
+                nursery.start_soon(_keep_running, service)
+            try:
+                yield engine
+            finally:
+                engine.flush()
+                nursery.cancel_scope.cancel()
+                engine.pool.stop()
+
+
+async def _keep_running(service: Service) -> None:
+    """A fault in background work must not take the guards down with it."""
+    while True:
+        try:
+            return await service.run()
+        except Exception:
+            log.exception("%s failed, and starts again", type(service).__name__)
+            await trio.sleep(SERVICE_RESTART_SECONDS)
+
+
+@contextlib.contextmanager
+def _unwrapped() -> Iterator[None]:
+    """The engine's nursery is a detail: its caller's one error comes out as it went in."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) == 1:
+            raise group.exceptions[0] from group.exceptions[0].__cause__
+        raise

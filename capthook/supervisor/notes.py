@@ -1,0 +1,40 @@
+"""Hand a session's waiting notes to the first reply that can carry them."""
+
+from __future__ import annotations
+
+from capthook.supervisor.calls import Call, Decision, Note
+
+
+def attach(call: Call, decision: Decision) -> None:
+    session, abilities = call.session, call.abilities
+    if not abilities.tells_user:
+        decision.for_user = []
+    if not session.notes:
+        return
+    taken: list[Note] = []
+    waiting, session.notes = session.notes, []
+    for note in waiting:
+        to_user = note.for_user if abilities.tells_user else None
+        to_agent = note.for_agent if abilities.tells_agent and note.agent_id == call.agent_id else None
+        if to_user:
+            decision.for_user.append(to_user)
+        if to_agent:
+            _add_context(decision, to_agent)
+        if to_user or to_agent:
+            taken.append(Note(to_agent, to_user, note.agent_id))
+        rest = Note(None if to_agent else note.for_agent, None if to_user else note.for_user, note.agent_id)
+        if rest.for_agent or rest.for_user:
+            session.notes.append(rest)
+
+    async def put_back_if_lost(delivered: Decision | None) -> None:
+        for note in taken if delivered is None else ():
+            session.leave(note)
+
+    call.settlers.insert(0, put_back_if_lost)
+
+
+def _add_context(decision: Decision, text: str) -> None:
+    if decision.verdict in ("block", "ask"):
+        decision.context = f"{decision.context}\n\n{text}" if decision.context else text
+    else:
+        decision.message = f"{decision.message}\n\n{text}" if decision.message else text

@@ -1,0 +1,174 @@
+"""Answer hook calls and control requests on the socket."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import socket
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import trio
+
+import capthook
+from capthook.claude.payloads import AGENT_PID_VARIABLE, PAYLOAD_LIMIT, BadEvent, read_payload
+from capthook.claude.replies import Reply, render, render_failure
+from capthook.files import stamp
+from capthook.supervisor.calls import Call, Decision
+from capthook.supervisor.connection import ClientGone, Connection, Request
+from capthook.supervisor.engine import Engine
+from capthook.supervisor.listener import peer_of
+from capthook.supervisor.protocol import CONTROL, PING, pack_reply
+from capthook.supervisor.sessions import real_project
+
+# Calls in flight get this long when we stop. After that their clients try the next supervisor.
+DRAIN_SECONDS = 2
+ACCEPT_RETRY_SECONDS = 0.05
+log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, engine: Engine, listener: socket.socket) -> None:
+        # Set when the code on disk is no longer the code that runs.
+        self.upgraded = False
+        self._engine = engine
+        self._listener = listener
+        self._accepting = trio.CancelScope()
+        self._installed = stamp(capthook.__file__)
+        self._started = time.time()
+        self._calls = 0
+        self._uid = os.getuid()
+
+    def stop(self) -> None:
+        self._accepting.cancel()
+
+    async def serve(self) -> None:
+        async with trio.open_nursery() as nursery:
+            with self._accepting:
+                while await self._wait_for_client():
+                    try:
+                        nursery.start_soon(self._attend, self._listener.accept()[0])
+                    except (BlockingIOError, ConnectionAbortedError):
+                        continue
+                    except OSError as error:
+                        log.error("cannot accept a connection: %s", error)
+                        await trio.sleep(ACCEPT_RETRY_SECONDS)
+            nursery.cancel_scope.deadline = trio.current_time() + DRAIN_SECONDS
+
+    async def _wait_for_client(self) -> bool:
+        """False after an upgrade: the client stays queued on the socket for the new code."""
+        await trio.lowlevel.wait_readable(self._listener)
+        self.upgraded = stamp(capthook.__file__) not in (self._installed, None)
+        return not self.upgraded
+
+    async def _attend(self, client: socket.socket) -> None:
+        try:
+            with client:
+                pid, uid = peer_of(client)
+                if uid != self._uid:
+                    log.warning("refused a connection from uid %d", uid)
+                    return
+                connection = Connection(client)
+                request = await connection.read_request()
+                if request.event == PING:
+                    return
+                if request.kind == CONTROL:
+                    await connection.send(pack_reply(*await self._control(request)))
+                    return
+                call, decision, reply = await self._answer(request, pid)
+                delivered = await connection.send(pack_reply(*reply))
+            if call:
+                await self._engine.settle(call, decision if delivered else None)
+        except ClientGone:
+            return
+        except Exception:
+            log.exception("a connection failed")
+
+    async def _answer(self, request: Request, pid: int) -> tuple[Call | None, Decision | None, Reply]:
+        call = None
+        try:
+            call = await self._receive(request, pid)
+            decision = await self._engine.decide(call)
+            return call, decision, render(request.event, decision)
+        except BadEvent as error:
+            return call, None, render_failure(request.event, str(error))
+        except Exception as error:
+            log.exception("a %s call failed", request.event)
+            cause = (
+                f"it failed inside ({type(error).__name__}; details are in {self._engine.context.paths.log})"
+            )
+            return call, None, render_failure(request.event, cause)
+
+    async def _receive(self, request: Request, pid: int) -> Call:
+        self._calls += 1
+        if request.payload is None:
+            raise BadEvent(f"the payload is larger than {PAYLOAD_LIMIT >> 20} MB")
+        payload, env = read_payload(request.event, request.payload), _environment(request.env)
+        sessions = self._engine.sessions
+        session = await sessions.open(payload.session_id, real_project(payload.project(env, request.cwd)))
+        await sessions.anchor(
+            session, pid, env.get(AGENT_PID_VARIABLE), again=request.event == "SessionStart"
+        )
+        return payload.call(session, env, trio.current_time())
+
+    async def _control(self, request: Request) -> Reply:
+        answer: dict[str, Any]
+        if request.event == "status":
+            answer = await self._status()
+        elif request.event == "stop":
+            self.stop()
+            answer = {"pid": os.getpid()}
+        elif request.event == "probe":
+            answer = {
+                "error": await trio.to_thread.run_sync(
+                    _why_unlistable, json.loads(request.payload or b"")["path"]
+                )
+            }
+        else:
+            return Reply(
+                1, stderr=b"the running supervisor is another version. Run `capthook service restart`."
+            )
+        return Reply(stdout=msgspec.json.encode(answer, enc_hook=str))
+
+    async def _status(self) -> dict[str, Any]:
+        """Once it has answered, the store holds every call that was answered before it."""
+        engine = self._engine
+        engine.flush()
+        await engine.context.store.drain()
+        return {
+            "pid": os.getpid(),
+            "version": capthook.__version__,
+            "socket": engine.context.paths.socket,
+            "started": self._started,
+            "calls": self._calls,
+            "store_trouble": engine.context.store.trouble,
+            "workers": engine.pool.statistics(),
+            "sessions": [
+                {
+                    "id": session.id,
+                    "project": session.project,
+                    "anchor": session.anchor and session.anchor.pid,
+                }
+                for session in engine.sessions.by_id.values()
+            ],
+            **engine.broker.statistics(),
+        }
+
+
+@lru_cache(maxsize=256)
+def _environment(encoded: bytes) -> Mapping[str, str]:
+    """A session sends the same bytes each time, and gets the same object, which others cache by."""
+    assignments = (item.partition("=") for item in encoded.decode(errors="replace").split("\0") if item)
+    return {name: value for name, _, value in assignments}
+
+
+def _why_unlistable(path: str) -> str | None:
+    try:
+        os.scandir(path).close()
+    except OSError as error:
+        return error.strerror
+    return None
