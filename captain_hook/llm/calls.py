@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from captain_hook import BaseHookEvent, HookContext
 
 RECENT_MESSAGES = 15
-HISTORY_LENGTH = 200_000
 HistoryWindow = bool | int | Literal["recent", "full"]
 _WRAPPERS: dict[Any, type[BaseModel]] = {bool: BoolAnswer, int: IntAnswer}
 
@@ -118,8 +117,8 @@ def diff_text(ctx: HookContext, diff: bool | str) -> str | None:
 def with_history(ctx: HookContext, prompt: Prompt, window: HistoryWindow) -> Prompt:
     """Attach the conversation. Without `transcript`, which the user is told of, the model judges the rest."""
     if window:
-        counts: dict[str, int | None] = {"True": RECENT_MESSAGES, "recent": RECENT_MESSAGES, "full": None}
+        named = {"full": None, "recent": RECENT_MESSAGES}
+        count = named[window] if isinstance(window, str) else RECENT_MESSAGES if window is True else window
         with suppress(CapabilityError):
-            text = ctx.t.render(messages=counts[str(window)] if str(window) in counts else int(window))
-            return prompt.context("transcript", text[-HISTORY_LENGTH:])
+            return prompt.context("transcript", ctx.t.render(messages=count))
     return prompt

@@ -185,7 +185,7 @@ def _register(
     def handler(evt: BaseHookEvent) -> HookResult | None:
         if when is not None and not when(evt):
             return None
-        hit = bundle and find_signals(evt, bundle, rule.info.id)
+        hit = bundle and find_signals(evt, bundle, evt.rule_id)
         if (bundle and not hit) or _is_quieted(evt, block):
             return None
         answer = judge.verdict(evt, hit.texts if hit else ())
@@ -202,9 +202,7 @@ def _register(
     options.setdefault("skip_planning_agents", not block)
     name = "llm_gate" if block else "llm_nudge"
     options.setdefault("summary", label or str(judge.prompt))
-    rule = register(
-        events, handler, name=label or name, identity="" if label else str(judge.prompt), **options
-    )
+    register(events, handler, name=label or name, identity="" if label else str(judge.prompt), **options)
 
 
 def _check_judge(judge: Judge) -> None:

@@ -76,7 +76,7 @@ class ModelServer(ThreadingHTTPServer):
         """A client that gave up on a slow reply is no error."""
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
         return self
 
     def __exit__(self, *exception):

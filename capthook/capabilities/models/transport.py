@@ -68,23 +68,32 @@ async def _pause(again: _TryAgain, backoff: float | None) -> None:
 async def _attempt(client: httpx.AsyncClient, url: str, content: bytes, headers: dict[str, str]) -> bytes:
     import httpx
 
-    data = bytearray()
     try:
         async with client.stream("POST", url, content=content, headers=headers) as response:
-            async for chunk in response.aiter_bytes():
-                data += chunk
-                if len(data) > REPLY_LIMIT:
-                    raise CallFailed("invalid", f"the reply is larger than {REPLY_LIMIT >> 20} MB")
+            data = await _read(response)
     except httpx.HTTPError as error:
         raise _TryAgain(CallFailed("unreachable", f"the request failed: {error or type(error)}")) from error
     if response.is_success:
-        return bytes(data)
+        return data
     failure = CallFailed("rejected", f"HTTP {response.status_code}: {_error_text(data)}")
     advice = response.headers.get("x-should-retry")
     passing = response.status_code in _RETRIED_STATUSES or response.is_server_error
     if advice == "true" or (passing and advice != "false"):
         raise _TryAgain(failure, _requested_wait(response))
     raise failure
+
+
+async def _read(response: httpx.Response) -> bytes:
+    data = bytearray()
+    # Cancelling unwinds httpx's nested generators, which leaving the loop would abandon.
+    with trio.CancelScope() as reading:
+        async for chunk in response.aiter_bytes():
+            data += chunk
+            if len(data) > REPLY_LIMIT:
+                reading.cancel()
+    if len(data) > REPLY_LIMIT:
+        raise CallFailed("invalid", f"the reply is larger than {REPLY_LIMIT >> 20} MB")
+    return bytes(data)
 
 
 def _requested_wait(response: httpx.Response) -> float | None:
@@ -99,7 +108,7 @@ def _requested_wait(response: httpx.Response) -> float | None:
     return None
 
 
-def _error_text(data: bytearray) -> str:
+def _error_text(data: bytes) -> str:
     with suppress(msgspec.DecodeError, UnicodeError):
         match msgspec.json.decode(data):
             case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
