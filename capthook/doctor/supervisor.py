@@ -13,7 +13,6 @@ from capthook.doctor.trial import first_answer, registered_command
 from capthook.errors import CapthookError
 from capthook.files import UnreadableFile
 from capthook.paths import Paths
-from capthook.service.lifecycle import runs_old_code
 from capthook.service.managers import ManagerError, platform_manager
 from capthook.supervisor.control import request
 
@@ -68,9 +67,9 @@ def _running(paths: Paths, project: Path, *, expected: bool) -> Iterator[Finding
         yield Finding("supervisor", "fail", f"Nothing answers at {paths.socket}.", fix)
         return
     yield Finding("supervisor", "ok", f"Running, with pid {status['pid']}.")
-    if status.get("version") != __version__ or runs_old_code(paths):
-        detail = f"The supervisor ({status.get('version')}) started before {__version__} was installed."
-        yield Finding("version", "fail", detail, RESTART)
+    if status.get("version") != __version__:
+        detail = f"The supervisor is version {status.get('version')}, and this command is {__version__}."
+        yield Finding("version", "fail", detail, f"{REINSTALL} {RESTART}")
     else:
         yield Finding("version", "ok", f"The supervisor and this command are both {__version__}.")
     if error := (request(paths, "probe", path=str(project)) or {}).get("error"):

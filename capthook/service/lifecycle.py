@@ -6,12 +6,10 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
 
-import capthook
 from capthook.cli.client import start_supervisor
 from capthook.errors import CapthookError
 from capthook.paths import Paths
@@ -19,8 +17,6 @@ from capthook.service.managers import Manager, ManagerError, platform_manager
 from capthook.supervisor.control import request
 
 STOP_SECONDS = 10
-# The kernel reports a process's start only to about a second.
-CLOCK_SLACK_SECONDS = 2
 
 
 def start(environ: Mapping[str, str]) -> dict[str, Any]:
@@ -93,12 +89,6 @@ def supervisors(paths: Paths) -> list[psutil.Process]:
             if serves and any(file.path == lock for file in process.open_files()):
                 found.append(process)
     return found
-
-
-def runs_old_code(paths: Paths) -> bool:
-    """True if capthook was upgraded or reinstalled under a running supervisor."""
-    installed = Path(capthook.__file__).stat().st_ctime - CLOCK_SLACK_SECONDS
-    return any(process.create_time() < installed for process in supervisors(paths))
 
 
 def _active_manager(environ: Mapping[str, str]) -> Manager | None:

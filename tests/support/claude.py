@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from capthook.paths import Paths
+from capthook.service import lifecycle
 from tests.support.drive import drive
 
 REPOSITORY = Path(__file__).parents[2]
@@ -54,6 +55,9 @@ class Home:
     def cli(self, *arguments, **options):
         return self.run(sys.executable, "-m", "capthook", *arguments, **options)
 
+    def stop(self):
+        lifecycle.stop(self.env)
+
     def settings(self):
         return json.loads(self.settings_file.read_bytes())
 
@@ -88,4 +92,4 @@ def installed_home(root):
         home.cli("install", "--no-service")
         yield home
     finally:
-        home.cli("service", "stop")
+        home.stop()

@@ -29,8 +29,8 @@ from capthook.service.managers import ManagerError
 def command(no_service: bool) -> None:
     """Make Claude Code call capthook, in every project.
 
-    It adds hooks to your settings.json and keeps all else in that file. Run it again after an upgrade,
-    or when your PATH has changed: the programs that packs run are looked up on the PATH of today.
+    It adds hooks to your settings.json and keeps all else in that file. Run it again when your PATH
+    has changed: the programs that packs run are looked up on the PATH that it records.
 
     \b
     Examples:
@@ -38,7 +38,7 @@ def command(no_service: bool) -> None:
       capthook install --no-service   in a container, or wherever no service is wanted
     """
     paths = Paths.from_env()
-    if wire(paths) or lifecycle.runs_old_code(paths):
+    if wire(paths):
         lifecycle.retire(os.environ)
     say("The first hook call starts the supervisor." if no_service else install_service())
     if client_program() != [str(NATIVE)]:

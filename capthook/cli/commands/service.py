@@ -16,7 +16,7 @@ def command() -> None:
 
     \b
     Examples:
-      capthook service restart   pick up an upgrade
+      capthook service restart   replace it with a new one
       capthook service stop      end it and its workers
     """
 
