@@ -3,6 +3,7 @@
 from captain_hook.shell import Command, CommandLine, Occurrence, Redirect, Word, parse_command_line
 from captain_hook.shell.calls import Call, Cmd
 from captain_hook.shell.globs import Expansion
+from captain_hook.shell.plan import Kind, Plan, Redirection, Run, Value, evaluate
 from captain_hook.shell.schema import (
     Arguments,
     CommandMatches,
@@ -24,15 +25,21 @@ __all__ = [
     "CommandMatches",
     "CommandSchema",
     "Expansion",
+    "Kind",
     "Occurrence",
     "Operand",
     "Option",
     "OptionIs",
     "PathMatches",
     "PathsMatch",
+    "Plan",
     "Redirect",
+    "Redirection",
+    "Run",
     "Target",
     "Targets",
+    "Value",
     "Word",
+    "evaluate",
     "parse_command_line",
 ]

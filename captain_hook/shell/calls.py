@@ -17,6 +17,7 @@ from captain_hook.shell.line import (
     parse_command_line,
     replace_spans,
 )
+from captain_hook.shell.plan import Plan, evaluate
 from captain_hook.shell.targets import Target, Targets
 
 # Options that come before a program's verb and take the next word as their value.
@@ -38,8 +39,16 @@ class Rewriter(Protocol):
     def rewrite_command(self, command: str, /, *, note: str | None = None) -> Any: ...
 
 
-class Cmd:
-    """A command line and the directory that it starts in. Nothing is parsed until it is asked for."""
+class Cmd(str):
+    """A command line and the directory that it starts in. Nothing is parsed until it is asked for.
+
+    It is a `str` too, since older hook files treat `evt.command` as one.
+    """
+
+    def __new__(
+        cls, raw: str | CommandLine = "", cwd: Path | None = None, event: Rewriter | None = None
+    ) -> Cmd:
+        return super().__new__(cls, raw)
 
     def __init__(
         self, raw: str | CommandLine = "", cwd: Path | None = None, event: Rewriter | None = None
@@ -47,14 +56,14 @@ class Cmd:
         self.raw = str(raw)
         self.cwd = cwd
         self._event = event
-        self._edits: dict[Span, str] = {}
-        self._notes: list[str] = []
+        # What `Call.sub` has replaced so far, by rule: each rule starts from the original line.
+        self._edits: dict[str | None, dict[Span, tuple[str, str | None]]] = {}
 
     @classmethod
     def parse(cls, text: str) -> Cmd | None:
-        """A `Cmd` that belongs to no event; None if the text could not be read at all."""
+        """A `Cmd` that belongs to no event; None if the text is past the parser's limits."""
         line = parse_command_line(text)
-        return None if line.unreadable and not line else cls(text)
+        return None if line.unreadable else cls(text)
 
     @cached_property
     def line(self) -> CommandLine:
@@ -63,6 +72,11 @@ class Cmd:
     @property
     def q(self) -> CommandLineQuery:
         return self.line.q
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What the line will run, with variables, directories and launchers followed."""
+        return evaluate(self.raw, self.cwd)
 
     @cached_property
     def _calls(self) -> tuple[Call, ...]:
@@ -101,33 +115,18 @@ class Cmd:
             spellings.add((normalize_executable(call.source.executable), *call.source.args))
         return spellings
 
-    def discard_edits(self) -> None:
-        """Forget earlier `Call.sub` replacements: each rule starts from the original line."""
-        self._edits, self._notes = {}, []
-
     def _rewrite(self, span: Span, text: str, note: str | None) -> Any:
         if self._event is None:
             raise RuntimeError("sub() needs the `evt.cmd` of a PreToolUse or PermissionRequest event")
+        rule = getattr(self._event, "rule_id", None)
+        edits = {**self._edits.get(rule, {}), span: (text, note)}
         try:
-            rewritten = replace_spans(self.raw, {**self._edits, span: text})
+            rewritten = replace_spans(self.raw, {span: text for span, (text, _) in edits.items()})
         except ValueError:
             return None
-        self._edits[span] = text
-        if note and note not in self._notes:
-            self._notes.append(note)
-        return self._event.rewrite_command(rewritten, note="\n".join(self._notes) or None)
-
-    def __str__(self) -> str:
-        return self.raw
-
-    def __repr__(self) -> str:
-        return f"Cmd({self.raw!r})"
-
-    def __bool__(self) -> bool:
-        return bool(self.raw)
-
-    def __contains__(self, text: str) -> bool:
-        return text in self.raw
+        self._edits[rule] = edits
+        notes = dict.fromkeys(note for _, note in edits.values() if note)
+        return self._event.rewrite_command(rewritten, note="\n".join(notes) or None)
 
 
 def _wrapper_positions(call: Call) -> list[int]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 MAX_BRACE_WORDS = 1024
 MAX_GLOB_ENTRIES = 20_000
@@ -65,7 +66,7 @@ def _first_group(word: str) -> tuple[int, int, list[str]] | None:
                     best = marks
     if best is None:
         return None
-    choices = [word[start + 1 : end] for start, end in zip(best, best[1:], strict=False)]
+    choices = [word[start + 1 : end] for start, end in pairwise(best)]
     return best[0], best[-1] + 1, choices if len(choices) > 1 else _sequence(choices[0])
 
 

@@ -49,7 +49,7 @@ _XARGS = Launcher(
     " --process-slot-var",
     attached="-e -i -l",
 )
-_SU = Launcher("-u -s -g -G -w --user --shell --group --supp-group", script="-c --command --session-command")
+_SU = Launcher("-u -s -g -G -w --user --shell --group --supp-group", script="-c --command", operands=1)
 _UV = Launcher(
     "-p -w -i -f -P -C --python --with --with-editable --with-requirements --from --extra --no-extra --group"
     " --no-group --only-group --package --project --env-file --index --default-index --index-url --color"
@@ -60,7 +60,7 @@ _UV = Launcher(
 _NPX = Launcher("-p -w --package --workspace --prefix --cache --registry", script="-c --call")
 _PNPM = Launcher("-F --filter --package --resume-from --reporter", chdir="-C --dir")
 _YARN = Launcher("-p --package", chdir="--cwd")
-_MISE = Launcher("-j -E --jobs --env", chdir="-C --cd", script="-c --command")
+_MISE = Launcher("-j -E --jobs --env", chdir="-C --cd", script="-c --command", operands=16)
 _CONDA = Launcher("-n -p --name --prefix", chdir="--cwd")
 
 # The key is the program's name, then the verb that makes it a launcher, if it needs one.

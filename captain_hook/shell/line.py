@@ -29,12 +29,16 @@ class Occurrence:
 
 @dataclass(eq=False)
 class CommandLine:
-    """`comments` lack their `#`. `unreadable` says why part of the line could not be read."""
+    """`comments` lack their `#`. `unreadable` names the limit that left part of the line unlisted.
+
+    After a `syntax_error` the rest is still listed, as well as it can be.
+    """
 
     raw: str
     occurrences: tuple[Occurrence, ...] = field(default=(), repr=False)
     comments: tuple[str, ...] = ()
     unreadable: str | None = None
+    syntax_error: str | None = None
 
     @staticmethod
     def parse(raw: str) -> CommandLine:

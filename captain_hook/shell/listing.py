@@ -15,7 +15,7 @@ from captain_hook.shell.command import Command, Redirect, Span, Word, normalize_
 from captain_hook.shell.launchers import SHELLS, read_shell_options
 from captain_hook.shell.line import CommandLine, Occurrence
 from captain_hook.shell.parser import ASSIGNMENT, DECLARERS, parse
-from captain_hook.shell.scanner import MAX_DEPTH
+from captain_hook.shell.scanner import MAX_DEPTH, TOO_DEEP
 
 MAX_PAYLOAD_DEPTH = 3
 # These keep memory linear. Past them a value or directory is unknown, and a redirect is not inherited.
@@ -55,7 +55,11 @@ class _Place(Struct):
 
 def list_commands(text: str) -> CommandLine:
     lister = _Lister(text)
-    lister.script(text, _Place(text, 0, _Shell()))
+    try:
+        lister.script(text, _Place(text, 0, _Shell()))
+    except RecursionError:
+        # The depth of a payload adds to that of the line around it.
+        lister.line.unreadable = TOO_DEEP
     lister.line.occurrences = tuple(lister.found)
     lister.line.comments = tuple(lister.comments)
     return lister.line
@@ -76,7 +80,8 @@ class _Lister:
     def script(self, text: str, place: _Place) -> None:
         script = parse(text)
         self.comments += script.comments
-        self._unreadable(script.unreadable)
+        self._unreadable(script.over_limit)
+        self.line.syntax_error = self.line.syntax_error or script.syntax_error
         self._nested(script.statements, place)
 
     def _unreadable(self, reason: str | None) -> None:
@@ -89,7 +94,7 @@ class _Lister:
 
     def _statements(self, statements: list[tree.Statement], place: _Place) -> None:
         if place.depth > MAX_DEPTH:
-            self._unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
+            self._unreadable(TOO_DEEP)
             return
         for statement in statements:
             here = replace(place, shell=place.shell.fork()) if statement.terminator == "&" else place

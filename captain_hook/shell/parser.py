@@ -45,7 +45,7 @@ def parse(text: str) -> Script:
     """The tree of `text`. It is shared between callers: do not change it."""
     if len(text) > MAX_BYTES // 4 and len(text[: MAX_BYTES + 1].encode(errors="replace")) > MAX_BYTES:
         script = Parser(text[:_OVERSIZE_SAMPLE].rsplit("\n", 1)[0]).script()
-        script.unreadable = "it is longer than 1 MB"
+        script.over_limit = "it is longer than 1 MB"
         return script
     return Parser(text).script()
 
@@ -61,7 +61,7 @@ class Parser(Scanner):
         while self.position < len(self.text):
             self.fail(f"{self.scan(_STRAY)!r} is out of place")
             statements += self._statements()
-        return Script(self.text, statements, 0, self.comments, self.fault)
+        return Script(self.text, statements, 0, self.comments, self.fault, self.over_limit)
 
     def substitution_body(self, closer: str) -> list[Statement]:
         outer, was_inside = self._heredocs, self._in_substitution
@@ -83,6 +83,7 @@ class Parser(Scanner):
 
     def _adopt(self, inner: Parser) -> None:
         self.fault = self.fault or inner.fault
+        self.over_limit = self.over_limit or inner.over_limit
         self.comments += inner.comments
 
     def _blanks(self) -> None:

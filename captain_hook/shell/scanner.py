@@ -12,6 +12,7 @@ from captain_hook.shell.escapes import decode_escapes
 from captain_hook.shell.tree import Arithmetic, Parameter, Part, Script, Statement, Substitution, Text, Word
 
 MAX_DEPTH = 64
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 _UNQUOTED = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
 _QUOTED = re.compile(r'[^"`$\\]+')
@@ -31,6 +32,7 @@ class Scanner(ABC):
         self.position = 0
         self.depth = depth
         self.fault: str | None = None
+        self.over_limit: str | None = None
         self.comments: list[str] = []
         self._lookahead_left = MAX_DEPTH * len(text)
 
@@ -54,7 +56,7 @@ class Scanner(ABC):
             self._give_up()
 
     def _give_up(self) -> None:
-        self.fail(f"it is nested more than {MAX_DEPTH} levels deep")
+        self.over_limit = TOO_DEEP
         self.position = len(self.text)
 
     def peek(self, offset: int = 0) -> str:

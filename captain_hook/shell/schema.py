@@ -8,11 +8,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from captain_hook.shell.calls import Call
 from captain_hook.shell.command import Word
 from captain_hook.shell.targets import Target, Targets
+from captain_hook.types import TOOL_EVENTS, Event
 
 Scalar = str | int | bool
 
@@ -208,6 +209,9 @@ class CommandMatches:
     schema: CommandSchema
     only_if: Sequence[Predicate] = ()
     skip_if: Sequence[Predicate] = ()
+
+    reads_command: ClassVar[bool] = True
+    valid_events: ClassVar[Event] = TOOL_EVENTS
 
     def check(self, evt: Any) -> bool:
         return any(

@@ -170,7 +170,13 @@ class Script(Struct):
     statements: list[Statement]
     origin: int | None = 0
     comments: Sequence[str] = ()
-    unreadable: str | None = None
+    syntax_error: str | None = None
+    # The limit that made us skip part of the text.
+    over_limit: str | None = None
+
+    @property
+    def unreadable(self) -> str | None:
+        return self.over_limit or self.syntax_error
 
 
 def substitutions(parts: Sequence[Part]) -> Iterator[Substitution]:

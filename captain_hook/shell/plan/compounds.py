@@ -1,0 +1,126 @@
+"""Branches, loops, groups and definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from captain_hook.shell import tree
+from captain_hook.shell.plan.context import differing
+from captain_hook.shell.plan.expansion import Expander
+from captain_hook.shell.plan.state import Frame, Outcome, Scope, State, certain
+from captain_hook.shell.plan.values import is_known
+
+if TYPE_CHECKING:
+    from captain_hook.shell.plan.evaluator import Evaluator
+
+# Past this many turns, nested loops counted, a loop's variable is unknown and its body is listed once.
+MAX_UNROLLED = 128
+
+
+def run(evaluator: Evaluator, node: tree.Command, state: State, frame: Frame) -> Outcome:
+    expander = Expander(evaluator, state, frame)
+    match node:
+        case tree.Group(subshell=False):
+            return evaluator.statements(node.body, state, frame)
+        case tree.Group():
+            evaluator.subshell(node.body, state, frame)
+        case tree.Function():
+            evaluator.spend(len(state.functions) // 64)
+            return certain(replace(state, functions={**state.functions, node.name: (node,)}))
+        case tree.Coprocess():
+            evaluator.command(node.body, state, replace(frame, background=True))
+        case tree.If():
+            state = _if(evaluator, node, state, frame)
+        case tree.Case():
+            expander.text(tree.contents(node)[0])
+            state = _case(evaluator, node, expander.state, frame)
+        case tree.For():
+            items = list(evaluator.lookup(state, "@")) if node.items is None else expander.fields(node.items)
+            state = _for(evaluator, node, items, expander.state, frame)
+        case tree.While():
+            state = _while(evaluator, node, state, frame)
+        case tree.ArithmeticFor():
+            expander.text([node.header])
+            state = _repeat(
+                evaluator, lambda *at: _turn(evaluator, node.body, *at), expander.state, frame.maybe()
+            )
+        case _:
+            expander.text(tree.contents(node)[0])
+            state = expander.state
+    return state, state
+
+
+def _if(evaluator: Evaluator, node: tree.If, state: State, frame: Frame) -> State:
+    ends: list[State] = []
+    for condition, body in node.branches:
+        passed, state = evaluator.statements(condition, state, replace(frame, tested=True))
+        frame = frame.maybe()
+        ends += evaluator.statements(body, passed, frame)
+    return reduce(evaluator.merge, [*ends, *evaluator.statements(node.otherwise, state, frame)])
+
+
+def _case(evaluator: Evaluator, node: tree.Case, state: State, frame: Frame) -> State:
+    exhaustive = any(pattern.raw == "*" for arm in node.arms for pattern in arm.patterns)
+    ends, start = [state.end() if exhaustive else state], state
+    for arm in node.arms:
+        ends.append(evaluator.merge(*evaluator.statements(arm.body, start, frame.maybe())))
+        start = evaluator.merge(state, ends[-1]) if arm.falls_through else state
+    return reduce(evaluator.merge, ends)
+
+
+def _for(evaluator: Evaluator, node: tree.For, items: list[str], state: State, frame: Frame) -> State:
+    if not items or len(items) * frame.repeats > MAX_UNROLLED:
+        plain = bool(items) and all(item.isdigit() for item in items)
+        items = [evaluator.unknown(f"${node.name}", plain=plain)]
+    frame = replace(frame, repeats=frame.repeats * len(items))
+    for item in items:
+        state = state.assign(node.name, item)
+        if is_known(item):
+            state = _turn(evaluator, node.body, state, frame)
+        else:
+            state = _repeat(evaluator, lambda *at: _turn(evaluator, node.body, *at), state, frame.maybe())
+    return state
+
+
+def _while(evaluator: Evaluator, node: tree.While, state: State, frame: Frame) -> State:
+    def turn(state: State, frame: Frame) -> State:
+        passed, failed = evaluator.statements(node.condition, state, replace(frame, tested=True))
+        enters, leaves = (failed, passed) if node.until else (passed, failed)
+        return evaluator.merge(leaves, _turn(evaluator, node.body, enters, frame.maybe()))
+
+    return _repeat(evaluator, turn, state, frame)
+
+
+def _turn(evaluator: Evaluator, body: list[tree.Statement], state: State, frame: Frame) -> State:
+    scope = Scope()
+    outcome = evaluator.statements(body, state, replace(frame, loops=(*frame.loops, scope)))
+    return reduce(evaluator.merge, [*outcome, *scope.exits])
+
+
+def _repeat(evaluator: Evaluator, turn: Callable[[State, Frame], State], state: State, frame: Frame) -> State:
+    """Take any number of turns: whatever a turn changes is unknown at the start of the next."""
+    varying: set[str] = set()
+    recorded, printed = len(evaluator.runs), len(frame.output or ())
+    while True:
+        after = turn(state, frame)
+        changed = {*differing(state, after), *(["."] if after.cwd != state.cwd else [])} - varying
+        if not changed or after.ended:
+            return state if after.ended else replace(state, functions=after.functions, foreign=after.foreign)
+        varying |= changed
+        for name in changed - {"."}:
+            state = state.assign(name, _widened(evaluator, name, state, after))
+        if "." in changed:
+            state = replace(state, cwd=evaluator.unknown("$PWD"))
+        del evaluator.runs[recorded:]
+        del (frame.output or [])[printed:]
+
+
+def _widened(evaluator: Evaluator, name: str, *states: State) -> str:
+    """An unknown value, which stays a mere number if the variable is a counter."""
+    items = [item for state in states for item in state.variables.get(name, ("/",))]
+    plain = all(item.isdigit() or (item in evaluator.holes and evaluator.holes[item].plain) for item in items)
+    return evaluator.unknown(f"${name}", plain=plain)

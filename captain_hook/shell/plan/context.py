@@ -1,0 +1,188 @@
+"""What one evaluation knows beyond the shell's state: the session, its holes, its files and its budget."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from captain_hook.shell.launchers import program_name
+from captain_hook.shell.plan.runs import Run
+from captain_hook.shell.plan.state import Frame, Items, State
+from captain_hook.shell.plan.values import FIRST_HOLE, HOLE, UNTOLD, Hole, Kind, Value, is_known, join_path
+
+MAX_STEPS = 30_000
+MAX_CHOICES = 8
+
+_NUMERIC = re.compile(r"[$?]|S?RANDOM|PPID|E?UID|BASHPID|SECONDS|LINENO|EPOCHSECONDS|OPTIND|PIPESTATUS")
+_SET_BY_SHELL = re.compile(r"[-_!0]|BASH\w*|ZSH\w*|HOSTNAME|\w+TYPE|FUNCNAME|OLDPWD|OPTARG|COPROC\w*")
+
+
+class OutOfSteps(Exception):
+    pass
+
+
+class Context:
+    def __init__(self, env: Mapping[str, str], is_set: Callable[[str], bool]) -> None:
+        self.runs: list[Run] = []
+        self.unreadable: str | None = None
+        self.holes: dict[str, Hole] = {}
+        # What the line has written to files, and which folders it has made (True) or removed.
+        self.files: dict[str, str] = {}
+        self.folders: dict[str, bool] = {}
+        self._env = env
+        self._is_set = is_set
+        self._hidden: dict[str, Items] = {}
+        self._steps = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise OutOfSteps
+
+    def cannot_read(self, reason: str | None, frame: Frame) -> None:
+        if not frame.remote:
+            self.unreadable = self.unreadable or reason
+
+    def hole(self, hole: Hole) -> str:
+        self.spend()
+        mark = chr(FIRST_HOLE + len(self.holes))
+        self.holes[mark] = hole
+        return mark
+
+    def unknown(self, label: str = UNTOLD.label, *, plain: bool = False) -> str:
+        return self.hole(Hole(Kind.UNKNOWN, label, plain=plain))
+
+    def one_of(self, label: str, options: list[str]) -> str:
+        choices = {
+            each: None for option in options for each in self.holes.get(option, UNTOLD).choices or [option]
+        }
+        if len(choices) == 1:
+            return options[0]
+        return self.hole(
+            Hole(Kind.UNKNOWN, label, choices=tuple(choices) if len(choices) <= MAX_CHOICES else ())
+        )
+
+    def value(self, marked: str) -> Value:
+        return Value(marked, self.holes)
+
+    def lookup(self, state: State, name: str) -> Items:
+        if name in state.variables:
+            return state.variables[name]
+        if name == "PWD":
+            return (state.cwd,)
+        if name == "@":
+            return ()
+        if _NUMERIC.fullmatch(name):
+            return (self.unknown(f"${name}", plain=True),)
+        if _SET_BY_SHELL.fullmatch(name):
+            return (self.unknown(f"${name}"),)
+        if state.inherits and name in self._env:
+            return (self._env[name],)
+        if state.foreign:
+            return (self.unknown(f"${name}"),)
+        if state.inherits and name not in self._hidden:
+            self.spend(10)
+            self._hidden[name] = (self.unknown(f"${name}"),) if self._is_set(name) else ()
+        return self._hidden[name] if state.inherits else ()
+
+    def is_exported(self, state: State, name: str) -> bool:
+        return name in state.exported or (state.inherits and name in self._env)
+
+    def merge(self, first: State, second: State) -> State:
+        """The state after either of two paths. What they disagree on becomes unknown."""
+        if first is second or second.ended:
+            return first
+        if first.ended:
+            return second
+        self.spend(1 + (len(first.variables) + len(first.functions)) // 16)
+        variables = dict(first.variables)
+        for name in differing(first, second):
+            one, other = self.lookup(first, name) or ("",), self.lookup(second, name) or ("",)
+            scalar = len(one) == len(other) == 1
+            variables[name] = (
+                self.one_of(f"${name}", [*one, *other]) if scalar else self.unknown(f"${name}"),
+            )
+        functions = {}
+        for name in {*first.functions, *second.functions}:
+            both = (*first.functions.get(name, (None,)), *second.functions.get(name, (None,)))
+            functions[name] = tuple({id(each): each for each in both}.values())
+        return replace(
+            first,
+            cwd=self.one_of("$PWD", [first.cwd, second.cwd]),
+            variables=variables,
+            exported=first.exported | second.exported,
+            functions=functions,
+            aliases={**first.aliases, **second.aliases},
+            foreign=first.foreign or second.foreign,
+            errexit=first.errexit and second.errexit,
+        )
+
+    def record(self, argv: list[str], state: State, frame: Frame) -> Run:
+        self.spend(1 + (len(argv) + len(state.exported) + len(frame.env) + len(frame.redirects)) // 16)
+        exported = {name: items[0] for name in state.exported if (items := state.variables.get(name))}
+        name = program_name(argv[0])
+        run = Run(
+            name=name if is_known(name) else None,
+            argv=tuple([Value(word, self.holes) for word in argv]),
+            directory=self.value(state.cwd),
+            env={name: self.value(text) for name, text in {**exported, **frame.env}.items()},
+            redirects=frame.redirects,
+            stdin=None if frame.stdin is None else self.value(frame.stdin),
+            upstream=frame.upstream,
+            wrappers=frame.wrappers,
+            source=HOLE.sub(UNTOLD.label, frame.source),
+            conditional=bool(frame.conditions) or state.ended,
+            background=frame.background,
+            nested=frame.nested,
+            remote=frame.remote,
+        )
+        self.runs.append(run)
+        return run
+
+    def absolute(self, state: State, path: str) -> str:
+        """A path as `cd` reads it: `..` takes off the last name, unless that name is unknown."""
+        if HOLE.match(path) and not self.holes.get(path[0], UNTOLD).plain:
+            joined = path
+        else:
+            joined = join_path(state.cwd, path)
+        self.spend(len(joined) // 256)
+        tidy = posixpath.normpath(joined)
+        return tidy if HOLE.findall(tidy) == HOLE.findall(joined) else joined
+
+    def read(self, state: State, path: str, frame: Frame) -> str | None:
+        """What this line has put in a file, if it has."""
+        if path in ("-", "/dev/stdin", "/dev/fd/0"):
+            return frame.stdin
+        return self.files.get(self.absolute(state, path)) if self.files else None
+
+    def write(self, state: State, path: str, text: str, *, append: bool) -> None:
+        path = self.absolute(state, path)
+        if append:
+            text = (self.files[path] if path in self.files else self.unknown() + "\n") + text
+        self.spend(len(text) // 256)
+        self.files[path] = "" if path == "/dev/null" else text
+
+    def is_folder(self, path: str) -> bool:
+        """Whether `cd` to an absolute path is sure to succeed."""
+        self.spend(1 + len(self.folders) // 16)
+        for folder, made in reversed(self.folders.items()):
+            if made and f"{folder}/".startswith(f"{path}/"):
+                return True
+            if not made and f"{path}/".startswith(f"{folder}/"):
+                return False
+        value = self.value(path)
+        if value.kind is Kind.GLOB:
+            self.spend(100)
+            return any(map(os.path.isdir, value.matches()))
+        return os.path.isdir(path) if value.text else len(path) == 1 and value.kind is Kind.TEMPORARY
+
+
+def differing(first: State, second: State) -> list[str]:
+    if first.variables is second.variables:
+        return []
+    names = {**first.variables, **second.variables}
+    return [name for name in names if first.variables.get(name) != second.variables.get(name)]

@@ -1,0 +1,279 @@
+"""Walk a syntax tree as bash would, taking every branch, and record what may run."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from msgspec.structs import replace
+
+from captain_hook import host
+from captain_hook.host.session import VariableIsSet
+from captain_hook.shell import tree
+from captain_hook.shell.parser import ASSIGNMENT, DECLARERS, parse
+from captain_hook.shell.plan import builtins, compounds, programs
+from captain_hook.shell.plan.context import MAX_STEPS, Context, OutOfSteps
+from captain_hook.shell.plan.expansion import Expander
+from captain_hook.shell.plan.runs import Plan, Redirection
+from captain_hook.shell.plan.state import Frame, Outcome, Scope, State, certain
+from captain_hook.shell.plan.values import Hole, Kind
+
+MAX_CALL_DEPTH = 16
+
+# The evaluator gives these characters a meaning of its own.
+_RESERVED = re.compile("[\0\U000f0000-\U0010ffff]")
+_STAND_IN = re.compile("[\0\U000f0000-\U000fffff]")
+
+
+def evaluate(
+    text: str, cwd: str | os.PathLike[str] | None = None, env: Mapping[str, str] | None = None
+) -> Plan:
+    """What `text` may run when a fresh shell in `cwd` is given it. Never raises, and runs nothing.
+
+    `env` is the shell's whole environment. By default it is the calling session's.
+    """
+    evaluator = Evaluator(*_session()) if env is None else Evaluator(env, lambda name: False)
+    state = State(evaluator.unknown("$PWD") if cwd is None else os.fspath(cwd))
+    # An agent's line is run as part of an `&&` list, where `set -e` has no force.
+    frame = Frame(tested=True)
+    try:
+        script = parse(_RESERVED.sub("\ufffd", text) if "\0" in text or not text.isascii() else text)
+        evaluator.unreadable = script.unreadable
+        evaluator.finish(evaluator.statements(script.statements, state, frame), frame)
+    except OutOfSteps:
+        evaluator.cannot_read(f"following it takes more than {MAX_STEPS:,} steps", frame)
+    except RecursionError:
+        evaluator.cannot_read("it is nested too deeply to follow", frame)
+    local = tuple([run for run in evaluator.runs if not run.remote])
+    return Plan(local, tuple([run for run in evaluator.runs if run.remote]), evaluator.unreadable)
+
+
+def _session() -> tuple[Mapping[str, str], Callable[[str], bool]]:
+    try:
+        return host.current().env, _is_set_in_session
+    except host.HostError:
+        return os.environ, lambda name: False
+
+
+def _is_set_in_session(name: str) -> bool:
+    try:
+        return host.ask(VariableIsSet(name))
+    except host.HostError:
+        return True
+
+
+class Evaluator(Context):
+    def script(self, text: str, state: State, frame: Frame) -> Outcome:
+        """Run text in the current shell, as `eval` does."""
+        if frame.depth >= MAX_CALL_DEPTH:
+            self.cannot_read(f"payloads and functions are nested more than {MAX_CALL_DEPTH} deep", frame)
+            return state, state
+        self.spend(1 + len(text) // 64)
+        script = parse(_STAND_IN.sub("\ufffd", text))
+        self.cannot_read(script.unreadable, frame)
+        return self.statements(script.statements, state, replace(frame, depth=frame.depth + 1, nested=True))
+
+    def shell(
+        self, text: str, arguments: list[str], state: State, frame: Frame, errexit: bool = False
+    ) -> None:
+        """Run text in a new shell, which has only what was exported. `arguments` begins with `$0`."""
+        self.spend(len(state.variables) // 16)
+        variables = {name: items for name, items in state.variables.items() if self.is_exported(state, name)}
+        variables |= {name: (text,) for name, text in frame.env.items()}
+        child = replace(
+            state,
+            variables={**variables, "0": tuple(arguments[:1]), "@": tuple(arguments[1:])},
+            exported=state.exported.union(frame.env),
+            functions={name: each for name, each in state.functions.items() if f"{name}()" in state.exported},
+            aliases={},
+            errexit=errexit,
+        )
+        frame = replace(frame, env={}, traps=[], tested=False, function=None, loops=())
+        self.finish(self.script(text, child, frame), frame)
+
+    def subshell(self, body: list[tree.Statement], state: State, frame: Frame) -> None:
+        frame = replace(frame, traps=[], function=None, loops=())
+        self.finish(self.statements(body, state, frame), frame)
+
+    def finish(self, outcome: Outcome, frame: Frame) -> None:
+        """A shell exits, and its traps run."""
+        for action in frame.traps:
+            inner = replace(frame.maybe().behind("trap"), traps=[], depth=frame.depth + 1)
+            self.finish(self.script(action, replace(self.merge(*outcome), ended=False), inner), inner)
+
+    def substitute(self, part: tree.Substitution, state: State, frame: Frame) -> str:
+        """Run a substitution, and give the text that takes its place."""
+        output: list[tuple[str, int]] = []
+        inner = replace(frame, output=output, redirects=(), env={}, nested=True)
+        if part.opener == ">(":
+            inner = replace(inner, stdin=self.unknown())
+        self.subshell(part.script.statements, state, inner)
+        text = "".join(piece for piece, _ in output)
+        if part.opener in ("<(", ">("):
+            path = f"/dev/fd/{63 + len(self.files)}"
+            self.files[path] = text
+            return path
+        if any(conditions > frame.conditions and self.value(piece).text for piece, conditions in output):
+            return self.one_of("$(…)", [*(piece.rstrip("\n") for piece, _ in output), self.unknown("$(…)")])
+        return text.rstrip("\n")
+
+    def statements(self, body: list[tree.Statement], state: State, frame: Frame) -> Outcome:
+        outcome = (state, state)
+        for statement in body:
+            state = self.merge(*outcome)
+            if statement.terminator != "&":
+                outcome = self._chain(statement, state, frame)
+                continue
+            started = len(self.runs)
+            self.subshell([replace(statement, terminator=None)], state, replace(frame, background=True))
+            job = Hole(Kind.JOB, "$!", self.runs[-1] if len(self.runs) > started else None, plain=True)
+            outcome = certain(state.assign("!", self.hole(job)))
+        return outcome
+
+    def _chain(self, statement: tree.Statement, state: State, frame: Frame) -> Outcome:
+        if not statement.operators:
+            return self._pipeline(statement.pipelines[0], state, frame)
+        passed, failed = self._pipeline(statement.pipelines[0], state, replace(frame, tested=True))
+        for operator, pipeline in zip(statement.operators, statement.pipelines[1:], strict=True):
+            here = frame if pipeline is statement.pipelines[-1] else replace(frame, tested=True)
+            if operator == "&&":
+                passed, then_failed = self._pipeline(pipeline, passed, here if failed.ended else here.maybe())
+                failed = self.merge(failed, then_failed)
+            else:
+                then_passed, failed = self._pipeline(pipeline, failed, here.maybe())
+                passed = self.merge(passed, then_passed)
+        return passed, failed
+
+    def _pipeline(self, pipeline: tree.Pipeline, state: State, frame: Frame) -> Outcome:
+        frame = frame.behind("time") if pipeline.timing else frame
+        if pipeline.operators:
+            passed = failed = self._stages(pipeline.commands, state, frame)
+        else:
+            passed, failed = self.command(pipeline.commands[0], state, frame)
+        if pipeline.negated:
+            return failed, passed
+        exits = state.errexit and not frame.tested and isinstance(pipeline.commands[0], tree.Simple)
+        return passed, failed.end() if exits else failed
+
+    def _stages(self, commands: list[tree.Command], state: State, frame: Frame) -> State:
+        stdin, upstream = frame.stdin, frame.upstream
+        for command in commands:
+            output = frame.output if command is commands[-1] else []
+            stage = replace(
+                frame, stdin=stdin, upstream=upstream, output=output, traps=[], function=None, loops=()
+            )
+            started = len(self.runs)
+            self.finish(self.command(command, state, stage), stage)
+            if command is not commands[-1]:
+                stdin = "".join(piece for piece, _ in output or ())
+                upstream = self.runs[-1] if len(self.runs) > started else None
+        return state
+
+    def command(self, node: tree.Command, state: State, frame: Frame) -> Outcome:
+        self.spend(1 + len(state.variables) // 64)
+        expander = Expander(self, state, frame)
+        argv = self._arguments(node, expander) if isinstance(node, tree.Simple) else []
+        inner, file = self._redirected(node, expander) if node.redirects else (frame, None)
+        if isinstance(node, tree.Simple):
+            outcome = self._simple(node, argv, expander, inner)
+        else:
+            outcome = compounds.run(self, node, expander.state, inner)
+        if file is not None:
+            text = "".join(piece for piece, _ in inner.output or ())
+            self.write(state, file[0], text, append=file[1])
+        return outcome
+
+    def _arguments(self, node: tree.Simple, expander: Expander) -> list[str]:
+        if not node.words or node.words[0].raw not in DECLARERS:
+            return expander.fields(node.words)
+        argv = []
+        for word in node.words:
+            if not ASSIGNMENT.match(word.raw):
+                argv += expander.fields([word])
+            else:
+                name, items = expander.assignment(word)
+                argv.append(f"{name}={builtins.ITEM_SEPARATOR.join(items)}")
+        return argv
+
+    def _redirected(self, node: tree.Command, expander: Expander) -> tuple[Frame, tuple[str, bool] | None]:
+        """The frame with the redirects applied; and the file that gets the output, and if it appends."""
+        frame, file = expander.frame, None
+        redirects = list(frame.redirects)
+        for redirect in node.redirects:
+            operator, fd = (
+                redirect.operator,
+                int(redirect.descriptor) if redirect.descriptor.isdigit() else None,
+            )
+            if operator.startswith("<<"):
+                text = expander.text(redirect.target.parts if redirect.body is None else redirect.body)
+                if not fd:
+                    frame = replace(frame, stdin=text + "\n" * (operator == "<<<"), upstream=None)
+                continue
+            target = " ".join(expander.fields([redirect.target]))
+            redirects.append(Redirection(operator, self.value(target), fd))
+            if operator == "<" and not fd:
+                known = self.read(expander.state, target, frame)
+                frame = replace(frame, stdin=self.unknown() if known is None else known, upstream=None)
+            elif ">" in operator and fd in (None, 1):
+                frame = replace(frame, output=[])
+                file = (target, operator.endswith(">>")) if redirects[-1].writes else None
+        return replace(frame, redirects=tuple(redirects)), file
+
+    def _simple(self, node: tree.Simple, argv: list[str], expander: Expander, frame: Frame) -> Outcome:
+        state, settings = expander.state, {}
+        for word in node.assignments:
+            self.spend(len(expander.state.variables) // 64)
+            name, items = expander.assignment(word)
+            expander.state = expander.state.assign(name, *items)
+            settings[name] = "".join(items[:1])
+        source = " ".join([word.raw for word in (*node.assignments, *node.words)])
+        if not argv:
+            if node.redirects:
+                self.record([":"], state, replace(frame, source=source))
+            return certain(expander.state)
+        frame = replace(frame, source=source, env={**frame.env, **settings} if settings else frame.env)
+        if node.words[0].raw in state.aliases:
+            self._alias(node.words, state, frame)
+        return self.call(argv, state, frame)
+
+    def _alias(self, words: list[tree.Word], state: State, frame: Frame) -> None:
+        # Whether an alias applies depends on options and line breaks, so the command is taken both ways.
+        aliases = dict(state.aliases)
+        text = " ".join([aliases.pop(words[0].raw), *(word.raw for word in words[1:])])
+        self.script(text, replace(state, aliases=aliases), frame.maybe())
+
+    def call(self, argv: list[str], state: State, frame: Frame) -> Outcome:
+        """Run a function, a builtin or a program."""
+        definitions = state.functions.get(argv[0])
+        if definitions is None:
+            return programs.run(self, argv, state, frame)
+        frame = frame.maybe() if len(definitions) > 1 else frame
+        outcomes = [
+            self._function(each, argv, state, frame) if each else programs.run(self, argv, state, frame)
+            for each in definitions
+        ]
+        state = reduce(self.merge, [each for outcome in outcomes for each in outcome])
+        return outcomes[0] if len(outcomes) == 1 else (state, state)
+
+    def _function(self, function: tree.Function, argv: list[str], state: State, frame: Frame) -> Outcome:
+        if function.name in frame.calling or frame.depth >= MAX_CALL_DEPTH:
+            self.cannot_read(
+                f"the function {function.name[:80]!r} calls itself, or is nested too deep", frame
+            )
+            return state, state
+        scope = Scope(shadowed={name: state.variables.get(name) for name in ("@", *frame.env)})
+        settings = {name: (text,) for name, text in frame.env.items()}
+        inside = replace(state, variables={**state.variables, **settings, "@": tuple(argv[1:])})
+        calling = (*frame.calling, function.name)
+        inner = replace(frame, function=scope, loops=(), calling=calling, depth=frame.depth + 1, nested=True)
+        passed, failed = self.command(function.body, inside, inner)
+        return self._returned(passed, scope), self._returned(failed, scope)
+
+    def _returned(self, state: State, scope: Scope) -> State:
+        state = reduce(self.merge, scope.exits, state)
+        variables = {**state.variables, **scope.shadowed}
+        return replace(
+            state, variables={name: items for name, items in variables.items() if items is not None}
+        )

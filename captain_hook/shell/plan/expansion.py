@@ -1,0 +1,225 @@
+"""Expand words as bash does: braces, `~`, parameters, substitutions, splitting, then globs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from captain_hook.shell import tree
+from captain_hook.shell.globs import expand_braces
+from captain_hook.shell.parser import ASSIGNMENT
+from captain_hook.shell.plan.state import Frame, Items, State
+from captain_hook.shell.plan.trimming import edit, slice_of
+from captain_hook.shell.plan.values import BRACKET, HOLE, LIVE_GLOBS, Kind, is_known
+
+if TYPE_CHECKING:
+    from captain_hook.shell.plan.evaluator import Evaluator
+
+_SPECIAL = re.compile(r"""[$`'"\\~{(*?\[]""")
+_TILDE = re.compile(r"(\w+\+?=|)~([\w.+-]*)(?=/|\Z)")
+_EXTGLOB = re.compile(r"[?*+@!]\([^/]{0,256}\)")
+_LONE_BRACKET = re.compile(BRACKET + r"(?![^/]{1,256}\])")
+_ASSIGNED = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)")
+# While braces expand, these stand for the parts of a word that they must leave whole.
+_FIRST_STAND_IN = 0xF0000
+_STAND_IN = re.compile("([\U000f0000-\U000fffff])")
+
+
+class _Piece(NamedTuple):
+    text: str
+    quoted: bool
+    splits: bool = False
+    # Starts a new word, as each item of "$@" but the first does.
+    breaks: bool = False
+
+
+class Expander:
+    """Expands the words of one command. `state` follows `${x:=y}` and arithmetic."""
+
+    def __init__(self, evaluator: Evaluator, state: State, frame: Frame) -> None:
+        self.evaluator = evaluator
+        self.state = state
+        self.frame = frame
+
+    def fields(self, words: Sequence[tree.Word]) -> list[str]:
+        """The arguments that these words become."""
+        self.evaluator.spend(len(words))
+        fields = []
+        for word in words:
+            if not _SPECIAL.search(word.raw):
+                fields.append(word.raw)
+                continue
+            for parts in self._braces(word):
+                fields += self._split(self._pieces(parts))
+        return fields
+
+    def text(self, parts: Sequence[tree.Part], *, globs: bool = False) -> str:
+        """One string, unsplit, as on the right of an assignment."""
+        return "".join(
+            " " * piece.breaks
+            + (piece.text.translate(LIVE_GLOBS) if globs and not piece.quoted else piece.text)
+            for piece in self._pieces(parts)
+        )
+
+    def assignment(self, word: tree.Word) -> tuple[str, Items]:
+        head = ASSIGNMENT.match(word.raw)
+        assert head is not None
+        name, index, appends = head.groups()
+        old = self.evaluator.lookup(self.state, name) if appends else ()
+        for part in word.parts:
+            if isinstance(part, tree.Array):
+                items = (*old, *self.fields(part.elements))
+                keyed = any(element.raw.startswith("[") for element in part.elements)
+                return name, (self.evaluator.unknown(f"${name}"),) if keyed else items
+        text = self.text(word.parts).partition("=")[2]
+        return name, (self.evaluator.unknown(f"${name}"),) if index else ("".join(old[:1]) + text, *old[1:])
+
+    def calculate(self, expression: str) -> None:
+        for match in _ASSIGNED.finditer(expression):
+            name = match[1] or match[2]
+            self.state = self.state.assign(name, self.evaluator.unknown(f"${name}", plain=True))
+
+    def _braces(self, word: tree.Word) -> list[Sequence[tree.Part]]:
+        if "{" not in word.raw and "(" not in word.raw:
+            return [word.parts]
+        self.evaluator.spend(len(word.parts))
+        outline = "".join(
+            part.value if isinstance(part, tree.Text) and not part.quoted else chr(_FIRST_STAND_IN + index)
+            for index, part in enumerate(word.parts)
+        )
+        # An extended glob is widened to `*`; what it held is kept for the sake of its substitutions.
+        outline = _EXTGLOB.sub(lambda match: self._widened(match.group(), word), outline)
+        outlines = expand_braces(outline)
+        if outlines is None:
+            self.text(word.parts)
+            return [[tree.Text(self.evaluator.unknown(word.raw[:80]), True)]]
+        return [_filled(each, word) for each in outlines]
+
+    def _widened(self, group: str, word: tree.Word) -> str:
+        self.text(_filled(group, word))
+        return "*"
+
+    def _split(self, pieces: list[_Piece]) -> list[str]:
+        separators = "".join(self.state.variables.get("IFS") or (" \t\n",))
+        fields: list[str] = []
+        current: str | None = None
+        for piece in pieces:
+            text = piece.text
+            chunks = re.split(f"[{re.escape(separators)}]", text) if piece.splits and separators else [text]
+            self.evaluator.spend(len(chunks) // 16)
+            for index, chunk in enumerate(chunks):
+                if (index or piece.breaks) and current is not None:
+                    fields.append(current)
+                    current = None
+                if chunk or piece.quoted:
+                    current = (current or "") + (chunk if piece.quoted else chunk.translate(LIVE_GLOBS))
+        if current is not None:
+            fields.append(current)
+        return [_LONE_BRACKET.sub("[", field) for field in fields]
+
+    def _pieces(self, parts: Sequence[tree.Part]) -> list[_Piece]:
+        pieces: list[_Piece] = []
+        for index, part in enumerate(parts):
+            done = len(pieces)
+            if isinstance(part, tree.Text):
+                if index == 0 and not part.quoted and "~" in part.value:
+                    pieces += self._tilde(part.value, alone=len(parts) == 1)
+                else:
+                    pieces.append(_Piece(part.value, part.quoted))
+            elif isinstance(part, tree.Parameter):
+                pieces += self._parameter(part)
+            elif isinstance(part, tree.Substitution):
+                output = self.evaluator.substitute(part, self.state, self.frame)
+                pieces.append(_Piece(output, part.quoted, not part.quoted))
+            elif isinstance(part, tree.Arithmetic):
+                self.calculate(self.text(part.parts))
+                pieces.append(_Piece(self.evaluator.unknown("$((…))", plain=True), True))
+            else:
+                pieces.append(_Piece(f"({' '.join(self.fields(part.elements))})", True))
+            self.evaluator.spend(sum(1 + len(piece.text) // 256 for piece in pieces[done:]))
+        return pieces
+
+    def _tilde(self, text: str, *, alone: bool) -> list[_Piece]:
+        match = _TILDE.match(text)
+        if match is None or (match.end() == len(text) and not alone):
+            return [_Piece(text, False)]
+        if variable := {"": "HOME", "+": "PWD", "-": "OLDPWD"}.get(match[2]):
+            # With HOME unset, bash asks the user database.
+            home = "".join(self.evaluator.lookup(self.state, variable) or self.evaluator.unknown("~"))
+        elif (home := os.path.expanduser("~" + match[2])).startswith("~"):
+            home = self.evaluator.unknown(home)
+        return [_Piece(match[1] + home, True), _Piece(text[match.end() :], False)]
+
+    def _parameter(self, part: tree.Parameter) -> list[_Piece]:
+        index = None if part.index is None else self.text(part.index)
+        every = part.name if part.name in ("@", "*") else index if index in ("@", "*") else None
+        items = self._items(part, index, every is not None)
+        if part.operator.lstrip(":") in ("-", "=", "+", "?"):
+            if (instead := self._default(part, items)) is not None:
+                return instead
+        elif part.operator or part.argument:
+            items = self._edited(part, items, every is not None)
+        if every == "@" or not part.quoted:
+            return [_Piece(item, part.quoted, not part.quoted, bool(at)) for at, item in enumerate(items)]
+        return [_Piece(" ".join(items), True)]
+
+    def _items(self, part: tree.Parameter, index: str | None, every: bool) -> Items:
+        name, evaluator = part.name, self.evaluator
+        if part.prefix == "#" or name == "#":
+            return (evaluator.unknown(f"${{#{name}}}", plain=True),)
+        if part.prefix == "!":
+            name = "" if every or part.operator in ("@", "*") else "".join(evaluator.lookup(self.state, name))
+        if name.isdecimal() and name != "0" and len(name) < 9:
+            name, index = "@", str(int(name) - 1)
+        if not name or not is_known(name):
+            return (evaluator.unknown(f"${{{part.prefix}{part.name}}}"),)
+        items = evaluator.lookup(self.state, "@" if name == "*" else name)
+        if every or (index is None and len(items) < 2):
+            return items
+        position = slice_of(index or "0", len(items))
+        if position is None:
+            return (evaluator.one_of(f"${part.name}", [*items, ""]),)
+        # An unknown item or a glob may stand for several, which moves those after it.
+        if any(evaluator.value(item).kind in (Kind.FED, Kind.GLOB) for item in items[: position.start]):
+            return (evaluator.unknown(f"${part.name}"),)
+        return items[position][:1]
+
+    def _default(self, part: tree.Parameter, items: Items) -> list[_Piece] | None:
+        """What `${x:-y}` and its kin give in place of the variable, if anything."""
+        value, action = " ".join(items), part.operator[-1]
+        missing = not value if part.operator[0] == ":" else not items
+        unsure = HOLE.fullmatch(value) and self.evaluator.value(value).kind in (Kind.UNKNOWN, Kind.FED)
+        if action == "?":
+            self.text(part.argument)
+            return [_Piece(self.evaluator.unknown(f"${part.name}"), True)] if missing else None
+        if unsure:
+            other = Expander(self.evaluator, self.state, self.frame.maybe()).text(part.argument)
+            either = self.evaluator.one_of(f"${part.name}", ["" if action == "+" else value, other])
+            return [_Piece(either, part.quoted)]
+        if missing == (action == "+"):
+            return [_Piece("", part.quoted)] if missing else None
+        pieces = [piece._replace(splits=not piece.quoted) for piece in self._pieces(part.argument)]
+        if action == "=":
+            self.state = self.state.assign(part.name, "".join(piece.text for piece in pieces))
+        return pieces or [_Piece("", part.quoted)]
+
+    def _edited(self, part: tree.Parameter, items: Items, every: bool) -> Items:
+        argument = self.text(part.argument, globs=True)
+        if every and part.operator == ":":
+            items = ("", *items) if part.index is None else items
+            bounds = slice_of(argument, len(items))
+            return items[bounds] if bounds else (self.evaluator.unknown(f"${part.name}"),)
+        self.evaluator.spend(sum(map(len, items)) // 16)
+        edited = [edit(item, part.operator, argument) if part.operator else None for item in items]
+        label = f"${{{part.name}{part.operator}…}}"
+        return tuple(self.evaluator.unknown(label) if item is None else item for item in edited)
+
+
+def _filled(outline: str, word: tree.Word) -> list[tree.Part]:
+    return [
+        word.parts[ord(piece) - _FIRST_STAND_IN] if index % 2 else tree.Text(piece, False)
+        for index, piece in enumerate(_STAND_IN.split(outline))
+        if piece
+    ]

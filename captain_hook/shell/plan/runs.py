@@ -1,0 +1,89 @@
+"""The evaluator's results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from captain_hook.shell.plan.values import Value
+
+
+class Redirection(Struct, frozen=True):
+    """A redirect to or from a file or descriptor. Heredocs and here-strings are in `Run.stdin`."""
+
+    op: str
+    target: Value
+    fd: int | None = None
+
+    @property
+    def writes(self) -> bool:
+        """Whether it opens `target` as a file to write."""
+        duplicates = self.op == ">&" and (self.target.text or "x").rstrip("-").isdigit()
+        return ">" in self.op and not duplicates and self.target.text != "-"
+
+
+class Run(Struct, frozen=True, eq=False):
+    """One program or builtin that the line may run, with its launchers taken off."""
+
+    name: str | None  # lower-cased basename; None if the program itself is unknown
+    argv: tuple[Value, ...]
+    directory: Value
+    env: Mapping[str, Value]  # what the line adds to its environment
+    redirects: tuple[Redirection, ...]
+    stdin: Value | None
+    upstream: Run | None  # the program piped into it
+    wrappers: tuple[str, ...]  # outermost first: launchers, shells, `eval`, `trap`, `find`
+    source: str  # the simple command as written
+    conditional: bool
+    background: bool
+    nested: bool  # inside a substitution, a function or a payload
+    remote: bool
+
+    @property
+    def args(self) -> tuple[Value, ...]:
+        return self.argv[1:]
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """`args` as text, for reading options. What is unknown appears as it was written."""
+        return tuple(map(str, self.args))
+
+    @property
+    def cwd(self) -> Path | None:
+        return self.directory.path
+
+    @property
+    def top_level(self) -> bool:
+        return not (self.nested or self.remote)
+
+    def locate(self, value: Value) -> Value:
+        """An argument as an absolute path, as far as that is known. `..` and links are left as they are."""
+        return self.directory / value
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self.argv))
+
+    def __repr__(self) -> str:
+        return f"Run({str(self)!r})"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a line may run, in order. If `unreadable` gives a reason, it may run other things as well."""
+
+    runs: tuple[Run, ...] = ()
+    remote_runs: tuple[Run, ...] = ()
+    unreadable: str | None = None
+
+    def named(self, *names: str) -> list[Run]:
+        return [run for run in self.runs if run.name in names]
+
+    def before(self, run: Run) -> tuple[Run, ...]:
+        """What may have run by the time `run` does."""
+        return self.runs[: self.runs.index(run)]
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)

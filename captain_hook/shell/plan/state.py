@@ -1,0 +1,80 @@
+"""What the evaluator carries along: the shell's state, and a command's surroundings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from captain_hook.shell import tree
+from captain_hook.shell.plan.runs import Redirection, Run
+
+# A variable is an array: one item for a scalar, none when it is unset.
+Items = tuple[str, ...]
+
+
+class State(Struct, frozen=True):
+    """One shell at one moment. `$@`, `$0` and `$!` are kept as the variables `@`, `0` and `!`."""
+
+    cwd: str
+    variables: Mapping[str, Items] = {}
+    exported: frozenset[str] = frozenset()
+    # Each name has every definition that a branch may have left; None stands for none.
+    functions: Mapping[str, tuple[tree.Function | None, ...]] = {}
+    aliases: Mapping[str, str] = {}
+    inherits: bool = True  # the session's variables are visible
+    foreign: bool = False  # code that we could not read may have set any variable
+    errexit: bool = False
+    ended: bool = False  # control never gets here; what follows is still listed, but merges ignore it
+
+    def assign(self, name: str, *items: str) -> State:
+        return replace(self, variables={**self.variables, name: items})
+
+    def end(self) -> State:
+        return replace(self, ended=True)
+
+
+# The state if a command succeeds, and the state if it fails.
+Outcome = tuple[State, State]
+
+
+def certain(state: State) -> Outcome:
+    return state, state.end()
+
+
+class Scope(Struct):
+    """Where `return`, `break` or `continue` lands, and the variables that a function must put back."""
+
+    exits: list[State] = []
+    shadowed: dict[str, Items | None] = {}
+
+
+class Frame(Struct, frozen=True):
+    """The surroundings of a command."""
+
+    source: str = ""
+    env: Mapping[str, str] = {}
+    redirects: tuple[Redirection, ...] = ()
+    stdin: str | None = None
+    upstream: Run | None = None
+    # Collects what is printed, each piece with the `conditions` it was printed under.
+    output: list[tuple[str, int]] | None = None
+    wrappers: tuple[str, ...] = ()
+    conditions: int = 0
+    repeats: int = 1
+    depth: int = 0
+    tested: bool = False  # `set -e` has no force here
+    background: bool = False
+    nested: bool = False
+    remote: bool = False
+    traps: list[str] = []
+    calling: tuple[str, ...] = ()
+    function: Scope | None = None
+    loops: tuple[Scope, ...] = ()
+
+    def maybe(self) -> Frame:
+        return replace(self, conditions=self.conditions + 1)
+
+    def behind(self, wrapper: str) -> Frame:
+        return replace(self, wrappers=(*self.wrappers, wrapper))
