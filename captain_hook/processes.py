@@ -21,7 +21,8 @@ from captain_hook.host.processes import (
     SpareChild,
     StopChild,
 )
-from captain_hook.host.session import LeaveNote, MarkSeen
+from captain_hook.host.session import LeaveNote
+from captain_hook.host.state import MarkSeen
 
 if TYPE_CHECKING:
     from captain_hook.events import BaseHookEvent
