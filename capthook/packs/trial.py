@@ -55,7 +55,7 @@ def try_pack(reading: Reading, allowed: Iterable[Capability], project: Path, pat
     pack = _with_powers(reading.pack, reading.manifest.has_capabilities_table, allowed, project, paths)
     run = trio.run(_run, pack, project, paths)
     trial.cases, trial.hooks, trial.sandbox = run.cases, len(run.rules), run.sandbox
-    trial.refused = sorted({_shortened(item, pack) for item in run.refused})
+    trial.refused = run.refused
     trial.faults += map(describe_failure, run.failures)
     if not (run.rules or run.failures or pack.kind == "local"):
         trial.faults.append(f"the pack has no hooks: no file in {pack.hooks_dir} registers one")
@@ -91,26 +91,26 @@ def _with_powers(
 
 def _used_by_cases(cases: Iterable[CaseResult], pack: Pack) -> Iterable[Capability]:
     for name, _, value in {text.partition("=") for case in cases for text in case.used}:
-        if name in list(Cap):
-            yield _shortened(Capability(Cap(name), value), pack)
+        if name == Cap.EXEC:
+            yield _as_declared(value, pack)
+        elif name in list(Cap):
+            yield Capability(Cap(name), value)
 
 
-def _shortened(capability: Capability, pack: Pack) -> Capability:
-    """A command as a pack would declare it: the prefix that it holds, or its program and subcommands."""
-    if capability.name is not Cap.EXEC:
-        return capability
+def _as_declared(command: str, pack: Pack) -> Capability:
+    """The prefix that covers a stubbed command, or else its program and subcommands."""
     try:
-        program, *arguments = shlex.split(capability.value)
+        words = shlex.split(command)
     except ValueError:
-        program, *arguments = capability.value.split() or [""]
+        words = command.split()
+    program, *arguments = words or [""]
     own = program.removeprefix(f"{pack.root}/")
-    for spelling in (own, f"./{own}", program, os.path.basename(program)):
-        command = Capability(Cap.EXEC, shlex.join([spelling, *arguments]))
-        if held := [item for item in pack.held if Capabilities([item]).covers(command)]:
+    spellings = [own if own == program or "/" in own else f"./{own}", f"./{own}", os.path.basename(program)]
+    for spelling in spellings:
+        spelt = Capability(Cap.EXEC, shlex.join([spelling, *arguments]))
+        if held := [item for item in pack.held if Capabilities([item]).covers(spelt)]:
             return min(held)
-    return Capability(
-        Cap.EXEC, command_prefix([own if "/" in own or own == program else f"./{own}", *arguments])
-    )
+    return Capability(Cap.EXEC, command_prefix([spellings[0], *arguments]))
 
 
 def _omissions(used: set[Capability], trial: Trial, pack: Pack) -> Iterable[str]:
