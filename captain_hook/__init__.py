@@ -36,7 +36,8 @@ _EXPORTS = {
     "history.view": "History Turn",
     "host": "CapabilityError HostError",
     "langs": "LANG_GLOBS",
-    "language": "Clause NlpSignal Phrase has_nominal_subject is_past_predicate subject_kind",
+    "grammar": "has_nominal_subject is_past_predicate subject_kind",
+    "language": "Clause NlpSignal Phrase",
     "llm.calls": "ModelError model_ready",
     "llm.classifier": """
         Binary BinaryAnswer DecideError Decision Label LabelAnswer Refused Score ScoreAnswer classify

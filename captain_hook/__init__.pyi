@@ -94,14 +94,12 @@ from captain_hook.history.fixtures import T as T, TranscriptFixture as Transcrip
 from captain_hook.history.view import History as History, Turn as Turn
 from captain_hook.host import CapabilityError as CapabilityError, HostError as HostError
 from captain_hook.langs import LANG_GLOBS as LANG_GLOBS
-from captain_hook.language import (
-    Clause as Clause,
-    NlpSignal as NlpSignal,
-    Phrase as Phrase,
+from captain_hook.grammar import (
     has_nominal_subject as has_nominal_subject,
     is_past_predicate as is_past_predicate,
     subject_kind as subject_kind,
 )
+from captain_hook.language import Clause as Clause, NlpSignal as NlpSignal, Phrase as Phrase
 from captain_hook.llm.calls import ModelError as ModelError, model_ready as model_ready
 from captain_hook.llm.classifier import (
     Binary as Binary,

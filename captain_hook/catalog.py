@@ -83,3 +83,5 @@ class CaseResult(msgspec.Struct, frozen=True):
     status: Literal["passed", "failed", "error", "skipped"]
     expected: str = ""
     actual: str = ""
+    # The capabilities that it would have needed live, but that a stub stood in for.
+    used: tuple[str, ...] = ()

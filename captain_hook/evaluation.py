@@ -7,6 +7,7 @@ from typing import Literal
 
 from captain_hook.catalog import ConditionStep
 from captain_hook.events import BaseHookEvent, SubagentStartEvent, SubagentStopEvent, ToolRewriteEvent
+from captain_hook.host.language import LanguageUnavailable
 from captain_hook.registry import RUNNING, Rule
 from captain_hook.routing import reads_command
 from captain_hook.types import Action, HookResult, TCondition
@@ -16,6 +17,14 @@ Steps = list[ConditionStep] | None
 
 def run_rule(rule: Rule, evt: BaseHookEvent, steps: Steps = None) -> HookResult | None:
     """The rule's result. Each check that it makes is appended to `steps`; exceptions propagate."""
+    try:
+        return evaluate(rule, evt, steps)
+    except LanguageUnavailable:
+        return None
+
+
+def evaluate(rule: Rule, evt: BaseHookEvent, steps: Steps) -> HookResult | None:
+    """`run_rule`, except that a rule which is off for want of spaCy raises too."""
     token = RUNNING.set(rule)
     try:
         if _exempt(rule, evt, steps):
@@ -85,9 +94,12 @@ def _unless_unreadable(
     rule: Rule, evt: BaseHookEvent, result: HookResult | None, steps: Steps
 ) -> HookResult | None:
     """A line that was not read to its end earns no approval, and gets past no guard unasked."""
-    reason = evt.cmd.line.unreadable if isinstance(evt, ToolRewriteEvent) and evt.cmd else None
-    if reason is None or (result is not None and result.action in (Action.block, Action.ask)):
+    action = result and result.action
+    if not (isinstance(evt, ToolRewriteEvent) and evt.cmd) or action in (Action.block, Action.ask):
         return result
+    # A syntax error hides no command, since the rest is still listed. It only forfeits an approval.
+    if (reason := evt.cmd.line.unreadable) is None:
+        return None if action is Action.allow and evt.cmd.line.syntax_error else result
     if steps is not None:
         steps.append(ConditionStep("option", f"unreadable command: {reason}", True))
     only_if, skip_if = (

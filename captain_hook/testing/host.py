@@ -20,10 +20,13 @@ Stored: TypeAlias = dict[tuple[str, str], bytes | None]
 
 
 class FixtureHost:
-    """Answers from an `Input`, and passes what that does not cover to `outer`."""
+    """Answers from an `Input`, and passes the rest to `outer`. `used` gets the capabilities it stood in for."""
 
-    def __init__(self, outer: Host, given: Input, durable: Stored, history: HistoryFactory) -> None:
+    def __init__(
+        self, outer: Host, given: Input, durable: Stored, history: HistoryFactory, used: set[str]
+    ) -> None:
         self.given = given
+        self._used = used
         self._outer = outer
         self._history = history(
             outer, transcript=given.transcript, root_transcript=given.root_transcript, tasks=given.tasks
@@ -59,16 +62,20 @@ class FixtureHost:
             case HistoryRequest():
                 return self._history.answer(request)
             case _ if isinstance(request, MODEL_REQUESTS):
+                self._used.add("llm")
                 return self._models.answer(request)
             case RunProgram(argv) if stub := self._stubbed(argv):
+                self._used.add(f"exec={shlex.join(argv)[:200]}")
                 return stub
             case RunGit(args) if stub := self._stubbed(["git", *args]):
+                self._used.add("git")
                 return stub
             case VariableIsSet(name) if name in (self.given.env or {}):
                 return bool(self.env[name])
             case LeaveNote():
                 return None
             case Notify():
+                self._used.add("notify")
                 return True
         try:
             return self._outer.call(request)

@@ -6,13 +6,14 @@ import os
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from captain_hook import host
 from captain_hook.catalog import CaseResult, ConditionStep, ToolMapping
 from captain_hook.context import HookContext
-from captain_hook.evaluation import run_rule
+from captain_hook.evaluation import evaluate
 from captain_hook.events import EVENT_CLASSES, BaseHookEvent
 from captain_hook.history.fixtures import HistoryFactory
 from captain_hook.host.language import LanguageUnavailable
@@ -22,8 +23,9 @@ from captain_hook.testing.host import FixtureHost, Stored
 from captain_hook.testing.payload import build_payload, write_fixture
 from captain_hook.testing.types import Expectation, FileFixture, Input
 from captain_hook.tools import bare_name
-from captain_hook.types import HookResult
+from captain_hook.types import PERMISSION_EVENTS, Action, HookResult
 
+Status = Literal["passed", "failed", "error", "skipped"]
 SHOWN_CHARACTERS = 1000
 FIXTURE_DIFF = """\
 diff --git a/example.py b/example.py
@@ -36,7 +38,12 @@ diff --git a/example.py b/example.py
 
 
 class _FixtureContext(HookContext):
+    def __init__(self, evt: BaseHookEvent, used: set[str]) -> None:
+        super().__init__(evt)
+        self._used = used
+
     def diff(self, source: str = "uncommitted", **options: Any) -> str:
+        self._used.add("git")
         return FIXTURE_DIFF
 
 
@@ -47,60 +54,75 @@ def run_tests(
     durable: Stored = {}
     cases = [(rule, given, expected) for rule in pack.rules for given, expected in rule.tests.items()]
     for number, (rule, given, expected) in enumerate(cases):
-        status: Any
+        case = _Case(rule, scratch / f"case-{number}", tools, durable, history)
         try:
-            status, actual = _run_case(
-                rule, given, expected, scratch / f"case-{number}", tools, durable, history
-            )
+            status, actual = case.run(given, expected)
         except LanguageUnavailable as error:
             status, actual = "skipped", str(error)
         except (Exception, SystemExit) as error:
             status, actual = "error", _describe_error(error, pack.source.hooks_dir)
         own_line = isinstance(given, Input) and given.site[0].endswith(rule.info.file)
-        line = given.site[1] if own_line else rule.info.line
         yield CaseResult(
-            rule.info.id, rule.info.file, line, _cut(repr(given)), status, _cut(repr(expected)), _cut(actual)
+            rule=rule.info.id,
+            file=rule.info.file,
+            line=given.site[1] if own_line else rule.info.line,
+            given=_cut(repr(given)),
+            status=status,
+            expected=_cut(repr(expected)),
+            actual=_cut(actual),
+            used=tuple(sorted(case.used)),
         )
 
 
-def _run_case(
-    rule: Rule,
-    given: object,
-    expected: object,
-    folder: Path,
-    tools: Mapping[str, ToolMapping],
-    durable: Stored,
-    history: HistoryFactory,
-) -> tuple[str, str]:
-    if isinstance(given, str):
-        return "skipped", "a recorded session, which is not replayed"
-    if not isinstance(given, Input) or not isinstance(expected, Expectation):
-        return "error", "a test is Input(...): Allow(), Ask(), Block(), Rewrite() or Warn()"
-    home = folder / "home"
-    home.mkdir(parents=True, exist_ok=True)
-    file = write_fixture(given.file, folder, home) if isinstance(given.file, FileFixture) else given.file
-    # As in a terminal, even when the tests themselves are run by a headless agent.
-    env = {"HOME": str(home), "CLAUDE_CODE_ENTRYPOINT": "cli", **(given.env or {})}
-    steps: list[ConditionStep] = []
-    with _hosted(FixtureHost(host.current(), given, durable, history), env):
-        result = run_rule(rule, _event_of(rule, given, None if file is None else str(file), tools), steps)
-    return "passed" if expected.met_by(result) else "failed", _describe(result, steps)
+@dataclass
+class _Case:
+    rule: Rule
+    folder: Path
+    tools: Mapping[str, ToolMapping]
+    durable: Stored
+    history: HistoryFactory
+    used: set[str] = field(default_factory=set)
 
+    def run(self, given: object, expected: object) -> tuple[Status, str]:
+        if isinstance(given, str):
+            return "skipped", "a recorded session, which is not replayed"
+        if not isinstance(given, Input) or not isinstance(expected, Expectation):
+            return "error", "a test is Input(...): Allow(), Ask(), Block(), Rewrite() or Warn()"
+        home = self.folder / "home"
+        home.mkdir(parents=True, exist_ok=True)
+        file = (
+            write_fixture(given.file, self.folder, home)
+            if isinstance(given.file, FileFixture)
+            else given.file
+        )
+        # As in a terminal, even when the tests themselves are run by a headless agent.
+        env = {"HOME": str(home), "CLAUDE_CODE_ENTRYPOINT": "cli", **(given.env or {})}
+        steps: list[ConditionStep] = []
+        evt = self._event(given, None if file is None else str(file))
+        with _hosted(FixtureHost(host.current(), given, self.durable, self.history, self.used), env):
+            result = evaluate(self.rule, evt, steps)
+        if result is not None and result.action is Action.rewrite:
+            self.used.add("rewrite")
+        if result is not None and result.action is Action.allow and evt.event in PERMISSION_EVENTS:
+            self.used.add("approve")
+        return "passed" if expected.met_by(result) else "failed", _describe(result, steps)
 
-def _event_of(rule: Rule, given: Input, file: str | None, tools: Mapping[str, ToolMapping]) -> BaseHookEvent:
-    event = given.event or next(iter(rule.events))
-    if event not in rule.events:
-        raise ValueError(f"the rule does not run on {event.name}")
-    payload = build_payload(rule, event, given, file)
-    evt = EVENT_CLASSES[str(event.name)](payload, tools.get(bare_name(payload.get("tool_name", ""))))
-    evt.ctx = _FixtureContext(evt)
-    known = vars(evt)
-    known.update(_gitignored=False, disallowed_tools=frozenset(given.disallowed_tools or ()))
-    if given.skip_permissions is not None:
-        known["skip_permissions"] = given.skip_permissions
-    if isinstance(given.file, FileFixture) or (file and given.cwd and Path(file).is_relative_to(given.cwd)):
-        known["in_project"] = True
-    return evt
+    def _event(self, given: Input, file: str | None) -> BaseHookEvent:
+        event = given.event or next(iter(self.rule.events))
+        if event not in self.rule.events:
+            raise ValueError(f"the rule does not run on {event.name}")
+        payload = build_payload(self.rule, event, given, file)
+        evt = EVENT_CLASSES[str(event.name)](payload, self.tools.get(bare_name(payload.get("tool_name", ""))))
+        evt.ctx = _FixtureContext(evt, self.used)
+        known = vars(evt)
+        known.update(_gitignored=False, disallowed_tools=frozenset(given.disallowed_tools or ()))
+        if given.skip_permissions is not None:
+            known["skip_permissions"] = given.skip_permissions
+        if isinstance(given.file, FileFixture) or (
+            file and given.cwd and Path(file).is_relative_to(given.cwd)
+        ):
+            known["in_project"] = True
+        return evt
 
 
 @contextmanager
