@@ -10,10 +10,14 @@ from itertools import product
 from typing import Literal, get_args
 
 from captain_hook import grammar
-from captain_hook.grammar import Subject, Token
+from captain_hook.grammar import Subject, Token, has_nominal_subject, is_past_predicate, subject_kind
 from captain_hook.host import ask
 from captain_hook.host.language import PARSE_LIMIT, FindSynonyms, LanguageUnavailable, ParseText, PartOfSpeech
 from captain_hook.registry import refuse
+
+__all__ = [
+    "Clause", "NlpSignal", "Phrase", "has_nominal_subject", "is_past_predicate", "subject_kind", "text_says",
+]
 
 # Of a longer text, such as a pasted log, only the start and the end are parsed.
 TEXT_LIMIT = 4 * PARSE_LIMIT
@@ -32,7 +36,7 @@ class Phrase:
 
     @classmethod
     def expand(cls, *terms: str, pos: PartOfSpeech = "n") -> Phrase:
-        """The terms and their WordNet synonyms, as nouns ("n"), verbs ("v"), adjectives ("a") or adverbs ("r")."""
+        """The terms and their WordNet synonyms. `pos` is "n", "v", "a" (adjective) or "r" (adverb)."""
         if pos not in get_args(PartOfSpeech):
             refuse(f'pos must be "n", "v", "a" or "r", not {pos!r}', ValueError)
         phrase = cls(*terms)
@@ -102,12 +106,12 @@ class Clause:
             return False
         negated = any(map(grammar.is_negated, parts))
         if (self.negated and not negated) or (
-            self.subject and grammar.subject_kind(anchor) not in self.subject
+            self.subject and subject_kind(anchor) not in self.subject
         ):
             return False
         if self.tense == "prospective":
             return grammar.is_prospective(anchor) and negated == self.negated
-        return self.tense == "any" or grammar.is_past_predicate(anchor)
+        return self.tense == "any" or is_past_predicate(anchor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +127,7 @@ class NlpSignal:
 
 
 def text_says(text: str, patterns: Iterable[str | Clause]) -> bool:
-    """Whether a text fits a regex, ignoring case, or a clause. The regexes, which need no parser, go first."""
+    """Whether a text fits a regex, ignoring case, or a clause. Regexes need no parser, so they go first."""
     return any(
         pattern.matches(text) if isinstance(pattern, Clause) else re.search(pattern, text, re.IGNORECASE)
         for pattern in sorted(patterns, key=lambda pattern: isinstance(pattern, Clause))

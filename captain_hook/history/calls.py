@@ -81,7 +81,7 @@ class ToolCalls:
         return replace(self, _tests=(*self._tests, predicate))
 
     def where_input(self, **wanted: object) -> ToolCalls:
-        """The calls whose input has each field: equal to a value, or matching a compiled regex or predicate."""
+        """The calls whose input has each field: equal to a value, or fitting a regex or a predicate."""
         return self.where(
             lambda use: all(key in use.input and _fits(use.input[key], wanted[key]) for key in wanted)
         )

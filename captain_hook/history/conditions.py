@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from captain_hook.cmd import CommandLine
+from captain_hook.conditions.base import Builtin
 from captain_hook.file import File
 from captain_hook.history.calls import EDIT_TOOLS
 from captain_hook.history.search import call_finder, latest
@@ -17,7 +18,7 @@ from captain_hook.history.view import History, open_history
 from captain_hook.language import Clause, text_says
 from captain_hook.registry import refuse
 from captain_hook.tools import split_names, tool_matches
-from captain_hook.types import CustomCondition, Event
+from captain_hook.types import Event
 
 if TYPE_CHECKING:
     from captain_hook.events import BaseHookEvent
@@ -42,12 +43,8 @@ class Regex:
         re.compile(self.pattern, self.flags)
 
 
-@dataclass(init=False, unsafe_hash=True)
-class TouchedFile(CustomCondition):
+class TouchedFile(Builtin):
     """A file that fits a glob was edited or written in this session, by default not counting subagents."""
-
-    patterns: tuple[str, ...]
-    subagents: bool
 
     def __init__(self, *patterns: str, subagents: bool = False) -> None:
         self.patterns, self.subagents = _strings(self, patterns), subagents
@@ -56,32 +53,26 @@ class TouchedFile(CustomCondition):
         return evt.ctx.t.has_edit_to(*self.patterns, subagents=self.subagents)
 
 
-@dataclass(init=False, unsafe_hash=True)
-class ReadFile(CustomCondition):
+class ReadFile(Builtin):
     """A file whose path or base name fits a glob was read in this session."""
-
-    patterns: tuple[str, ...]
-    subagents: bool
 
     def __init__(self, *patterns: str, subagents: bool = True) -> None:
         self.patterns, self.subagents = _strings(self, patterns), subagents
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.ctx.t.has_call(
-            "Read", self, lambda path: File(path).matches(*self.patterns), self.subagents
+            "Read", self.patterns, lambda path: File(path).matches(*self.patterns), self.subagents
         )
 
 
-@dataclass(init=False, unsafe_hash=True)
-class RanCommand(CustomCondition):
+class RanCommand(Builtin):
     """A command that starts with these words, or whose words match a `Regex`, ran without failing.
 
-    Wrappers such as `sudo` are seen through. Launchers are not: `pytest` and `uv run pytest` are two spellings.
+    Wrappers such as `sudo` are seen through. Launchers are not: list `pytest` and `uv run pytest` both.
     """
 
     argv: tuple[str, ...]
     regex: Regex | None
-    subagents: bool
 
     def __init__(self, *argv: str | Regex, subagents: bool = True) -> None:
         self.argv, self.regex, self.subagents = (), None, subagents
@@ -110,12 +101,7 @@ def skill_name_matches(skill: str, names: Iterable[str]) -> bool:
     return not {skill, skill.partition(":")[2] or skill}.isdisjoint(split_names(names))
 
 
-@dataclass(init=False, unsafe_hash=True)
-class _Used(CustomCondition):
-    names: tuple[str, ...]
-    subagents: bool
-    scope: Scope
-
+class _Used(Builtin):
     def __init__(self, *names: str, subagents: bool = True, scope: Scope = "turn") -> None:
         self.names, self.subagents, self.scope = (
             split_names(_strings(self, names)),
@@ -130,7 +116,10 @@ class UsedSkill(_Used):
     def check(self, evt: BaseHookEvent) -> bool:
         view = _scoped(evt, self.scope)
         return view.has_call(
-            "Skill", self, lambda skill: skill_name_matches(skill, self.names), self.subagents
+            "Skill",
+            ("prefixed", self.names),
+            lambda skill: skill_name_matches(skill, self.names),
+            self.subagents,
         )
 
 
@@ -141,12 +130,8 @@ class UsedTool(_Used):
         return _scoped(evt, self.scope).has_tool("|".join(self.names), subagents=self.subagents)
 
 
-@dataclass(init=False, unsafe_hash=True)
-class UserSaid(CustomCondition):
+class UserSaid(Builtin):
     """This turn's prompt, or with `scope="session"` any prompt, fits a `Clause` or a regex, ignoring case."""
-
-    patterns: tuple[str | Clause, ...]
-    scope: Scope
 
     def __init__(self, *patterns: str | Clause, scope: Scope = "turn") -> None:
         for pattern in patterns:
@@ -160,8 +145,7 @@ class UserSaid(CustomCondition):
         return (lacks_prompt and text_says(evt.user_prompt or "", self.patterns)) or view.said(*self.patterns)
 
 
-@dataclass(frozen=True)
-class InPlanMode(CustomCondition):
+class InPlanMode(Builtin):
     """The agent is planning. If the event names no mode, it has entered plan mode more often than left it."""
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -171,17 +155,18 @@ class InPlanMode(CustomCondition):
         return calls.named("EnterPlanMode").count() > calls.named("ExitPlanMode").count()
 
 
-@dataclass(frozen=True)
-class Waiting(CustomCondition):
+class Waiting(Builtin):
     """The agent is waiting for background work that will wake it.
 
     Gates add the `implicit` form themselves. Without `transcript` it goes by the event alone.
     """
 
-    implicit: bool = False
+    def __init__(self, *, implicit: bool = False) -> None:
+        self.implicit = implicit
 
     def check(self, evt: BaseHookEvent) -> bool:
-        if evt._raw.get("background_tasks") or evt._raw.get("session_crons"):
+        # A background subagent is on the list itself until it has stopped.
+        if evt.session_crons or any(task.id != evt.agent_id for task in evt.background_tasks):
             return True
         history = open_history(if_held=True) if self.implicit else evt.ctx.t
         if not history or history.span.head.awaits_work:
@@ -190,17 +175,15 @@ class Waiting(CustomCondition):
         return history.current_turn.has_tool(tools, subagents=False)
 
 
-@dataclass(frozen=True)
-class FromTeammate(CustomCondition):
-    """A subagent that this turn started, and that has not yet reported, is a teammate: it was given a name."""
+class FromTeammate(Builtin):
+    """This turn has started a subagent with a name, a teammate, and the call has not returned."""
 
     def check(self, evt: BaseHookEvent) -> bool:
         turn = (evt.ctx.root_transcript if evt.is_subagent else evt.ctx.t).current_turn
         return any(use.input.get("name") and use.result is None for use in turn.tool_calls.named("Agent"))
 
 
-@dataclass(frozen=True)
-class RewritingExistingPlan(CustomCondition):
+class RewritingExistingPlan(Builtin):
     """This `Write` replaces a plan that the session has written since it last entered plan mode."""
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -208,17 +191,14 @@ class RewritingExistingPlan(CustomCondition):
         if not file or not tool_matches(evt.tool_name, "Write") or not _is_plan(file):
             return False
         prior = evt.ctx.prior.span
-        written = latest(prior, (self, file.path), call_finder("Write", lambda path: file == Path(path)))
+        written = latest(prior, ("plan", file.path), call_finder("Write", lambda path: file == Path(path)))
         if written is None:
             return False
         return not History(prior.between(written + 1, prior.stop)).has_tool("EnterPlanMode", subagents=False)
 
 
-@dataclass(init=False, unsafe_hash=True)
-class EditedSource(CustomCondition):
-    """The session, subagents included, edited a file of the project that is no test, prose or configuration."""
-
-    exclude_suffixes: tuple[str, ...]
+class EditedSource(Builtin):
+    """The session or a subagent edited a file of the project that is no test, prose or configuration."""
 
     def __init__(self, *, exclude_suffixes: Iterable[str] = NON_SOURCE_SUFFIXES) -> None:
         self.exclude_suffixes = tuple(sorted(exclude_suffixes))
@@ -233,7 +213,9 @@ class EditedSource(CustomCondition):
             is_dotfile = file.name.startswith(".") and not file.suffix
             return not is_dotfile and _is_inside(path, root)
 
-        return evt.ctx.t.has_call(EDIT_TOOLS, (self, root), is_source, subagents=True)
+        return evt.ctx.t.has_call(
+            EDIT_TOOLS, ("source", self.exclude_suffixes, root), is_source, subagents=True
+        )
 
 
 def _is_inside(path: str, root: Path | None) -> bool:

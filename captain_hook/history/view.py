@@ -24,7 +24,7 @@ RENDERED_HISTORY = 200_000
 
 
 def open_history(*, root: bool = False, if_held: bool = False) -> History:
-    """The calling agent's history, or the main agent's. With `if_held`, lacking `transcript` makes it empty."""
+    """The calling agent's history, or the main agent's. With `if_held` it is empty without `transcript`."""
     while (head := ask(OpenHistory(root, if_held))) == "behind":
         ask(CatchUp())
     if not isinstance(head, Head):
@@ -83,7 +83,7 @@ class History:
         return self._between(self.span.stop - n, self.span.stop)
 
     def after(self, *, tool: str, file: str | None = None) -> History:
-        """What followed the last call of `tool`, on a path that contains `file`. Empty without such a call."""
+        """What followed the last call of `tool`, on a path that contains `file`. Empty without one."""
         position = self._last_call(tool, file)
         return self._between(self.span.stop if position is None else position + 1, self.span.stop)
 
