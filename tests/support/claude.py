@@ -57,6 +57,8 @@ class Home:
 
     def stop(self):
         lifecycle.stop(self.env)
+        # A home with a long path has it in /tmp.
+        shutil.rmtree(self.paths.run_dir, ignore_errors=True)
 
     def settings(self):
         return json.loads(self.settings_file.read_bytes())

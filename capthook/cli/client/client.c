@@ -26,12 +26,14 @@
 #include <sys/time.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAYLOAD_LIMIT (32u << 20)
 #define REPLY_LIMIT (256u << 20)
 #define ATTEMPTS 2
 #define START_POLL_MS 10
+#define HAND_OVER_MS 30000
 #define QUIET_MS 4000
 #define PING_MS 10000
 #define CAUSE_SIZE 1024
@@ -40,6 +42,7 @@
 extern char **environ;
 
 static const char *event;
+static long long deadline_ms;
 static struct sockaddr_un address;
 static char run_dir[sizeof address.sun_path];
 static char **supervisor_argv, **supervisor_env;
@@ -81,8 +84,19 @@ static int write_fully(int fd, const char *data, size_t size)
     return 1;
 }
 
-static void set_deadline(long milliseconds)
+static long long now_ms(void)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+/* Gives the next step this long, or what is left of the whole call if that is less. */
+static void allow(long long milliseconds)
+{
+    long long left = deadline_ms - now_ms();
+    if (left < milliseconds)
+        milliseconds = left > 0 ? left : 1;
     struct itimerval timer = {.it_value = {milliseconds / 1000, (milliseconds % 1000) * 1000}};
     setitimer(ITIMER_REAL, &timer, NULL);
 }
@@ -343,8 +357,10 @@ static void await_reply(int fd)
 static int relay(int fd, const char *request, size_t size)
 {
     unsigned char header[12];
-    if (write_fully(fd, request, size))
+    if (write_fully(fd, request, size)) {
+        allow(LLONG_MAX);
         await_reply(fd);
+    }
     if (read_fully(fd, header, sizeof header) < sizeof header)
         return FAILED("the supervisor went away before it answered");
     size_t code = get_u32(header), out = get_u32(header + 4), err = get_u32(header + 8);
@@ -353,7 +369,7 @@ static int relay(int fd, const char *request, size_t size)
     char *reply = allocate(out + err + 1);
     if (read_fully(fd, reply, out + err) < out + err)
         return FAILED("the supervisor went away before it answered");
-    set_deadline(0);
+    signal(SIGALRM, SIG_IGN);
     write_fully(STDOUT_FILENO, reply, out);
     write_fully(STDERR_FILENO, reply + out, err);
     _exit((int)code);
@@ -404,11 +420,13 @@ int main(int argc, char **argv)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGALRM, on_deadline);
-    set_deadline(atol(argv[3]));
+    deadline_ms = now_ms() + atol(argv[3]);
+    allow(LLONG_MAX);
 
     size_t size = 0;
     char *request = strcmp(event, "--start") ? build_request(&size) : NULL;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        allow(HAND_OVER_MS);
         int fd = reach_supervisor();
         if (fd < 0)
             continue;

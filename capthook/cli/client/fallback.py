@@ -7,11 +7,13 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import posix
 import sys
+import time
 
 PAYLOAD_LIMIT = 32 << 20
 REPLY_LIMIT = 256 << 20
 ATTEMPTS = 2
 START_POLL_SECONDS = 0.01
+HAND_OVER_SECONDS = 30
 QUIET_SECONDS = 4
 PING_SECONDS = 10
 DECISIONS = {"PreToolUse": "ask", "PreSkillShellCommand": "deny"}
@@ -63,25 +65,33 @@ def frame(*parts: bytes) -> bytes:
 
 
 class Client:
-    def __init__(self, event: str, socket: str, env: list[str], supervisor: list[str]) -> None:
+    def __init__(
+        self, event: str, socket: str, seconds: float, env: list[str], supervisor: list[str]
+    ) -> None:
         self.event, self.socket, self.env, self.supervisor = event, socket, env, supervisor
+        self.deadline = time.monotonic() + seconds
         self.run_dir = socket.rpartition("/")[0]
         self.overdue = "the event did not arrive in time"
 
-    def run(self, deadline: float) -> int:
+    def run(self) -> int:
         if self.is_nested():
             return 0
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
         _signal.signal(_signal.SIGALRM, lambda *_: self.fail(self.overdue))
-        _signal.setitimer(_signal.ITIMER_REAL, deadline)
+        self.allow()
         request = b"" if self.event == "--start" else self.build_request()
         for _ in range(ATTEMPTS):
+            self.allow(HAND_OVER_SECONDS)
             try:
                 connection = self.reach_supervisor()
                 return self.relay(connection, request) if request else 0
             except Failure as failure:
                 cause = str(failure)
         return self.fail(cause)
+
+    def allow(self, seconds: float = float("inf")) -> None:
+        """Give the next step this long, or what is left of the whole call if that is less."""
+        _signal.setitimer(_signal.ITIMER_REAL, max(0.001, min(seconds, self.deadline - time.monotonic())))
 
     def fail(self, cause: str) -> int:
         import json
@@ -129,6 +139,7 @@ class Client:
     def relay(self, connection: _socket.socket, request: bytes) -> int:
         fd = connection.fileno()
         if write_fully(fd, request):
+            self.allow()
             self.await_reply(connection)
         header = read_fully(fd, 12)
         code, out, err = (int.from_bytes(header[start : start + 4], "little") for start in (0, 4, 8))
@@ -183,7 +194,6 @@ class Client:
 
     def spawn_and_dial(self) -> _socket.socket:
         import subprocess
-        import time
 
         log, child = f"{self.run_dir}/start.log", None
         env = dict(variable.split("=", 1) for variable in self.env)
@@ -220,7 +230,7 @@ def main(arguments: list[str]) -> int:
         return 1
     event, socket, milliseconds, *rest = arguments
     separator = rest.index("--")
-    return Client(event, socket, rest[:separator], rest[separator + 1 :]).run(int(milliseconds) / 1000)
+    return Client(event, socket, int(milliseconds) / 1000, rest[:separator], rest[separator + 1 :]).run()
 
 
 if __name__ == "__main__":

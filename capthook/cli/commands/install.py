@@ -87,6 +87,8 @@ def model_rules(paths: Paths) -> Iterator[str]:
     for pack, loaded in inspect_packs(paths, packs, Path("/"), os.environ):
         if isinstance(loaded, CapthookError):
             raise loaded
+        if loaded.failures:
+            yield f"{pack.id} does not load, so its rules are not all listed: {loaded.failures[0].message}"
         if names := [rule.id for rule in loaded.rules if rule.uses_model]:
             yield f"{pack.id}: {', '.join(names)}"
 

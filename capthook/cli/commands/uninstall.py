@@ -1,6 +1,7 @@
 """`capthook uninstall`: undo `capthook install`."""
 
 import os
+import shutil
 
 import click
 
@@ -32,6 +33,7 @@ def command() -> None:
         except UnreadableFile as error:
             say(f"The {marketplace.NAME} marketplace is not fully removed: {error}.", "yellow")
     lifecycle.stop(os.environ)
+    shutil.rmtree(paths.run_dir, ignore_errors=True)
     if (manager := platform_manager(os.environ)).is_installed():
         manager.remove()
     say("Claude Code no longer calls capthook, and the supervisor is stopped.")
