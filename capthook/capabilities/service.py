@@ -41,7 +41,7 @@ class Descriptor:
 
 @dataclass(eq=False)
 class Asker:
-    """One pack at work on one call. While a pack loads or runs its tests, `call.event` is "Load" or "Test"."""
+    """One pack at work on one call. While it loads or runs its tests, `call.event` is "Load" or "Test"."""
 
     pack: Pack
     call: Call

@@ -62,6 +62,8 @@ class Session:
     fires: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     # Fingerprints of the latest calls that we asked the user about.
     asked: deque[str] = field(default_factory=lambda: deque(maxlen=ASKS_REMEMBERED))
+    # The fingerprint of the latest call that the user lifted.
+    lifted: str | None = None
     # The capabilities that each pack was refused.
     refused: dict[str, set[Capability]] = field(default_factory=dict)
     _told: set[str] = field(default_factory=set)
@@ -118,6 +120,8 @@ class Decision:
     carried: list[Outcome] = field(default_factory=list)
     # The objections to a rewritten input.
     rechecked: list[Outcome] = field(default_factory=list)
+    # The blocks that the user lifted for this call.
+    lifted: list[Outcome] = field(default_factory=list)
     # Why packs gave no full answer: a crash, a hang, a file that does not load.
     faults: list[str] = field(default_factory=list)
     pack_milliseconds: dict[str, float] = field(default_factory=dict)

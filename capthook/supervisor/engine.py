@@ -21,7 +21,7 @@ from capthook.packs.discovery import Discovery, awake
 from capthook.packs.pack import ActivePacks, Pack
 from capthook.paths import Paths
 from capthook.sandbox.frames import Loaded
-from capthook.supervisor import failures, fires, journal, notes, trials
+from capthook.supervisor import failures, fires, journal, lifts, notes, trials
 from capthook.supervisor.ballot import Ballot
 from capthook.supervisor.calls import Abilities, Call, Decision, Note, Session
 from capthook.supervisor.merge import merge
@@ -138,6 +138,10 @@ class Engine:
             decision = merge(outcomes, possible - {"allow"})
         elif decision.verdict == "rewrite" and call.tool:
             await self._check_rewrite(call, packs, decision, trouble)
+        if decision.verdict == "block" and not call.dry_run and await self._is_lifted(call, decision):
+            lifted = [o for o in (*outcomes, *decision.rechecked) if o.result and o.result.verdict == "block"]
+            decision = merge(outcomes, possible & {"warn"})
+            decision.lifted = lifted
         failures.apply_trouble(call, decision, trouble, self.context.config)
         failures.report_errors(call, outcomes)
         decision.pack_milliseconds = {share.crew.pack.id: share.milliseconds for share in ballot.shares}
@@ -150,6 +154,19 @@ class Engine:
         if ballot.open(packs):
             await ballot.wait()
         return ballot
+
+    async def _is_lifted(self, call: Call, refusal: Decision) -> bool:
+        session = call.session
+        if call.event == "PermissionRequest":
+            # The dialog of the call that was just lifted.
+            return session.lifted == call.fingerprint()
+        if not call.abilities.guards:
+            return False
+        lifted = await lifts.take_or_offer(self.context.store, call, refusal)
+        if lifted:
+            session.lifted = call.fingerprint()
+            session.asked.append(session.lifted)
+        return lifted
 
     async def _would_have_asked(self, call: Call, packs: Sequence[Pack]) -> bool:
         """An approval here would override our own `ask`, even one given before a restart."""
@@ -231,7 +248,10 @@ class Engine:
         entries = [
             journal.Entry.of(outcome, carried=outcome in carried)
             for outcome in (*decision.outcomes, *decision.rechecked)
-            if outcome.result or outcome.error
+            if (outcome.result or outcome.error) and outcome not in decision.lifted
+        ]
+        entries += [
+            replace(journal.Entry.of(o, carried=delivered), verdict="lifted") for o in decision.lifted
         ]
         entries += [journal.Entry(pack, "", "fault", text, delivered) for pack, text in faults]
         journal.record_call(self.context.store, ballot.call, entries)

@@ -51,7 +51,7 @@ def record(
     at, project = time.time(), str(session.project)
 
     def write(db: sqlite3.Connection) -> None:
-        shared = (at, session.id, project, event, _clean(tool), _clean(subject))
+        shared = (at, session.id, project, event, clean(tool), clean(subject))
         db.executemany(
             "INSERT INTO decisions (at, session, project, event, tool, subject, "
             "pack, rule, verdict, carried, message, milliseconds) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -59,10 +59,10 @@ def record(
                 (
                     *shared,
                     e.pack,
-                    _clean(e.rule),
+                    clean(e.rule),
                     e.verdict,
                     e.carried,
-                    _clean(e.message),
+                    clean(e.message),
                     round(e.milliseconds, 3),
                 )
                 for e in entries
@@ -75,9 +75,13 @@ def record(
 
 def record_call(store: Store, call: Call, entries: Sequence[Entry]) -> None:
     if entries:
-        values = (call.tool_input.get(name) for name in _SUBJECT_FIELDS)
-        subject = next((value for value in values if isinstance(value, str)), None)
-        record(store, call.session, call.event, entries, tool=call.tool, subject=subject)
+        record(store, call.session, call.event, entries, tool=call.tool, subject=subject_of(call))
+
+
+def subject_of(call: Call) -> str | None:
+    """What a person would recognise the call by."""
+    values = (call.tool_input.get(name) for name in _SUBJECT_FIELDS)
+    return next((value for value in values if isinstance(value, str)), None)
 
 
 class RunCounter:
@@ -115,9 +119,9 @@ def prune(db: sqlite3.Connection, config: Config) -> None:
     ended = "(SELECT id FROM sessions WHERE last_at < ?)"
     db.execute(f"DELETE FROM fires WHERE session IN {ended}", oldest)
     db.execute(f"DELETE FROM state WHERE scope = 'session' AND place IN {ended}", oldest)
-    for table in ("sessions", "rule_runs", "refusals"):
+    for table in ("sessions", "rule_runs", "refusals", "lifts"):
         db.execute(f"DELETE FROM {table} WHERE last_at < ?", oldest)
 
 
-def _clean(text: str | None) -> str | None:
+def clean(text: str | None) -> str | None:
     return None if text is None else shorten(redact(text[:REDACTED_SPAN]), TEXT_LIMIT)

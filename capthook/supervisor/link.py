@@ -35,7 +35,7 @@ from capthook.supervisor.routing import Routes
 from capthook.supervisor.switchboard import Switchboard
 
 READ_SIZE = 64 * 1024
-REQUESTS_PER_JOB = 10_000
+REQUESTS_PER_JOB = 5000
 OPEN_REQUESTS_PER_WORKER = 128
 UNREAD_LIMIT = 128 * 1024 * 1024
 # The broker gives up this long before the call's deadline, so that the rule can still finish.

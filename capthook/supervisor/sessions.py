@@ -48,8 +48,8 @@ class Sessions:
             self._touched[session_id] = now
             self._store.later(
                 lambda db: db.execute(
-                    "INSERT INTO sessions VALUES (?,?,?) ON CONFLICT DO UPDATE SET last_at = excluded.last_at",
-                    (session_id, session.began, now),
+                    "INSERT INTO sessions VALUES (?,?,?) ON CONFLICT DO UPDATE SET last_at = ?",
+                    (session_id, session.began, now, now),
                 )
             )
         return session

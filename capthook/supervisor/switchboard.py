@@ -24,7 +24,7 @@ class Switchboard:
 
     async def run(self) -> None:
         # An epoll or kqueue descriptor is itself readable when one of its members is.
-        descriptor: int = self._selector.fileno()  # type: ignore[attr-defined]
+        descriptor: int = self._selector.fileno()
         while True:
             await trio.lowlevel.wait_readable(descriptor)
             for key, _ in self._selector.select(0):

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -24,6 +25,7 @@ from capthook.supervisor import control
 
 SYSTEM_PATH = "/usr/bin:/bin"
 PATIENCE = 60
+LIFT_OFFER = re.compile(r"\n\nIf this is meant, .* capthook ticket allow (\w+)$")
 GIT_IDENTITY = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
 
 
@@ -66,8 +68,14 @@ class Answer:
 
     @property
     def reason(self):
+        """Without the closing line that offers the user a code."""
         dialog = self.specific.get("decision", {}).get("message")
-        return self.specific.get("permissionDecisionReason") or dialog or self.body.get("reason", "")
+        reason = self.specific.get("permissionDecisionReason") or dialog or self.body.get("reason", "")
+        return LIFT_OFFER.sub("", reason)
+
+    @property
+    def lift_code(self):
+        return LIFT_OFFER.search(self.specific["permissionDecisionReason"])[1]
 
     @property
     def context(self):
@@ -283,4 +291,5 @@ class World:
 
 def _hook_file(source):
     source = textwrap.dedent(source)
-    return source if "captain_hook import" in source else f"from captain_hook import *\n{source}"
+    imports = re.search("^from captain_hook import", source, re.MULTILINE)
+    return source if imports else f"from captain_hook import *\n{source}"

@@ -37,9 +37,7 @@ def command(context: click.Context, as_json: bool) -> None:
         if status:
             _show(status)
         else:
-            say(
-                "The supervisor is not running. The next hook call starts it, as does `capthook service start`."
-            )
+            say("The supervisor is not running. A hook call or `capthook service start` starts it.")
         for notice in notices:
             say(f"\n{notice}", "yellow")
     context.exit(0 if status else 1)
@@ -55,9 +53,8 @@ def _notices(paths: Paths, status: dict[str, Any]) -> list[str]:
 def _show(status: dict[str, Any]) -> None:
     since = time.strftime("%Y-%m-%d %H:%M", time.localtime(status["started"]))
     say(f"capthook {status['version']} is running (pid {status['pid']}) since {since}", "green")
-    say(
-        f"{counted(status['calls'], 'call')}, {counted(len(status['sessions']), 'session')}, {status['socket']}"
-    )
+    calls, sessions = counted(status["calls"], "call"), counted(len(status["sessions"]), "session")
+    say(f"{calls} and {sessions}, on {status['socket']}")
     workers = [(w["pack"], w["pid"], w["sandbox"], w["project"]) for w in status["workers"]]
     if signaller := status.get("signal_worker"):
         workers.append(("signal worker", signaller["pid"], "", ""))

@@ -1,7 +1,8 @@
 -- Times are seconds since the epoch.
 
 -- One row for each thing that a rule said, and for each failure.
--- verdict: block, ask, rewrite, allow, warn, error, fault; signal and refusal come from the monitor.
+-- verdict: block, ask, rewrite, allow, warn, error, fault, lifted (a block that the user lifted);
+-- signal and refusal come from the monitor.
 -- carried: the reply held it, so it was neither outranked nor lost.
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
