@@ -143,7 +143,7 @@ class _Lister:
             self._substitutions(word.parts, place, host, spliceable=True)
         declares = bool(words) and words[0].raw in DECLARERS
         for word in words:
-            if "(" in word.raw or "`" in word.raw:
+            if word.literal is None:
                 self._substitutions(word.parts, place, host, spliceable=declares)
         self._redirect_substitutions(node.redirects, place, host)
         if host is None or declares:
@@ -176,7 +176,8 @@ class _Lister:
     ) -> Command:
         start, end = (assignments or words)[0].start, words[-1].end
         interrupted = any(start < redirect.target.start < end for redirect in redirects)
-        kept, dropped = [self._word(words[0], place)], []
+        kept = [self._word(words[0], place)]
+        dropped: list[Word] = []
         for word in words[1:]:
             (dropped if _is_bare_substitution(word) else kept).append(self._word(word, place))
         settings = (word.raw.partition("=") for word in assignments)

@@ -110,7 +110,7 @@ class Parser(Scanner):
         return self._keyword() == keyword and self.take(keyword)
 
     def _statements(self) -> list[Statement]:
-        statements = []
+        statements: list[Statement] = []
         while True:
             self._newlines()
             if self.peek() in ");&|" and not self.text.startswith("&>", self.position):
@@ -262,7 +262,7 @@ class Parser(Scanner):
             redirect.body = (Text("".join(lines), True),)
 
     def _heredoc_line(self, joins: bool) -> str:
-        pieces = []
+        pieces: list[str] = []
         while True:
             end = self.text.find("\n", self.position)
             end = len(self.text) if end < 0 else end

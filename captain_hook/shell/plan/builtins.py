@@ -41,7 +41,7 @@ def _cd(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) -> Ou
     variables.pop("PWD", None)
     moved = replace(state, cwd=cwd, variables=variables)
     returns = cwd in (state.cwd, *state.variables.get("OLDPWD", ())) or state.cwd.startswith(f"{cwd}/")
-    if len(operands) < 2 and (returns or evaluator.is_folder(cwd)):
+    if len(operands) < 2 and (returns or evaluator.is_folder(state, cwd)):
         return certain(moved)
     return moved, state
 

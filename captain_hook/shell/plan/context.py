@@ -117,6 +117,7 @@ class Context:
             exported=first.exported | second.exported,
             functions=functions,
             aliases={**first.aliases, **second.aliases},
+            made=first.made & second.made,
             foreign=first.foreign or second.foreign,
             errexit=first.errexit and second.errexit,
         )
@@ -166,11 +167,11 @@ class Context:
         self.spend(len(text) // 256)
         self.files[path] = "" if path == "/dev/null" else text
 
-    def is_folder(self, path: str) -> bool:
+    def is_folder(self, state: State, path: str) -> bool:
         """Whether `cd` to an absolute path is sure to succeed."""
         self.spend(1 + len(self.folders) // 16)
         for folder, made in reversed(self.folders.items()):
-            if made and f"{folder}/".startswith(f"{path}/"):
+            if made and folder in state.made and f"{folder}/".startswith(f"{path}/"):
                 return True
             if not made and f"{path}/".startswith(f"{folder}/"):
                 return False

@@ -23,7 +23,7 @@ from captain_hook.shell.plan.values import Hole, Kind
 MAX_CALL_DEPTH = 16
 
 # The evaluator gives these characters a meaning of its own.
-_RESERVED = re.compile("[\0\U000f0000-\U0010ffff]")
+_RESERVED = re.compile("[\0\ud800-\udfff\U000f0000-\U0010ffff]")
 _STAND_IN = re.compile("[\0\U000f0000-\U000fffff]")
 
 
@@ -117,7 +117,7 @@ class Evaluator(Context):
             return path
         if any(conditions > frame.conditions and self.value(piece).text for piece, conditions in output):
             return self.one_of("$(…)", [*(piece.rstrip("\n") for piece, _ in output), self.unknown("$(…)")])
-        return text.rstrip("\n")
+        return text.replace("\0", "").rstrip("\n")
 
     def statements(self, body: list[tree.Statement], state: State, frame: Frame) -> Outcome:
         outcome = (state, state)
@@ -222,7 +222,7 @@ class Evaluator(Context):
         return replace(frame, redirects=tuple(redirects)), file
 
     def _simple(self, node: tree.Simple, argv: list[str], expander: Expander, frame: Frame) -> Outcome:
-        state, settings = expander.state, {}
+        state, settings, started = expander.state, {}, len(self.runs)
         for word in node.assignments:
             self.spend(len(expander.state.variables) // 64)
             name, items = expander.assignment(word)
@@ -232,7 +232,8 @@ class Evaluator(Context):
         if not argv:
             if node.redirects:
                 self.record([":"], state, replace(frame, source=source))
-            return certain(expander.state)
+            may_fail = any(run.name not in ("mktemp", "pwd", "echo") for run in self.runs[started:])
+            return (expander.state, expander.state) if may_fail else certain(expander.state)
         frame = replace(frame, source=source, env={**frame.env, **settings} if settings else frame.env)
         if node.words[0].raw in state.aliases:
             self._alias(node.words, state, frame)

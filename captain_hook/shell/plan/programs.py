@@ -184,11 +184,13 @@ def _prepared(evaluator: Evaluator, name: str, launcher: Launcher, launch: Launc
 
 def _mkdir(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, frame: Frame) -> Outcome:
     # Without -p it fails under a missing parent, and so would a later `cd`.
-    for path in (evaluator.absolute(state, each) for each in paths):
-        parents = launch.value("-p --parents") is not None
-        if not frame.conditions and (parents or evaluator.is_folder(path.rpartition("/")[0] or "/")):
+    parents = launch.value("-p --parents") is not None
+    for path in [evaluator.absolute(state, each) for each in paths]:
+        evaluator.spend(len(state.made) // 64)
+        if parents or evaluator.is_folder(state, path.rpartition("/")[0] or "/"):
             _note_folder(evaluator, path, exists=True)
-    return certain(state) if launch.value("-p --parents") is not None else (state, state)
+            state = replace(state, made=state.made | {path})
+    return certain(state) if parents else (state, state)
 
 
 def _remove(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, frame: Frame) -> Outcome:

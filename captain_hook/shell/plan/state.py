@@ -23,6 +23,7 @@ class State(Struct, frozen=True):
     # Each name has every definition that a branch may have left; None stands for none.
     functions: Mapping[str, tuple[tree.Function | None, ...]] = {}
     aliases: Mapping[str, str] = {}
+    made: frozenset[str] = frozenset()  # folders that `mkdir` made on every path to here
     inherits: bool = True  # the session's variables are visible
     foreign: bool = False  # code that we could not read may have set any variable
     errexit: bool = False
