@@ -19,12 +19,13 @@ _HARMLESS_NAME = re.compile(
     r"(?:[_.-](?:file|path|dir|stdin|name|type|id|sock|env|limit|count)|tokens|tokenizer)$|^-*no-",
     re.IGNORECASE,
 )
-# One shell word, whose last quote may be cut off.
-_VALUE = r"""(?:\\?"[^"\n]*+"?|'[^'\n]*+'?|(?:\\[^"\n]|[^\s"'\\;&|])++)"""
+# One shell word, whose last quote may be cut off. A substitution is a command, and stays readable.
+_VALUE = r"""(?!"?\$\()(?:\\?"[^"\n]*+"?|'[^'\n]*+'?|(?:\\[^"\n]|[^\s"'\\;&|])++)"""
 _WORD_VALUE = re.compile(_VALUE)
 _LINE_VALUE = re.compile(r"""\\?"[^"\n]*+"?|'[^'\n]*+'?|[^\n"'\\]++""")
 _NAME_AND_SEPARATOR = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]++)(?P<separator>\\?["']?(?:=|[ \t]=[ \t]|:(?!//)[ \t]*+)|[ \t]++(?![-<>]))"""
+    r"""(?<![\w.-])(?P<name>[\w.-]++)(?P<separator>\\?["']?(?:=|[ \t]=[ \t]|:(?!//|:)[ \t]*+)"""
+    r"|[ \t]++(?![-<>]))"
 )
 _COMMAND_PART = r"[^\n;&|]{0,200}?"
 
@@ -36,15 +37,15 @@ _SHAPES = [
         "://": r"(://[^\s/:@]*+:)[^\s/]{1,500}(?=@)|(://)[\w-]{20,}+(?=@)",
         "bearer": r"(?i)(\bbearer )[\w.~+/=-]{8,}+",
         "hooks.slack webhooks/": r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]++",
-        "curl": rf"""(\bcurl\b{_COMMAND_PART}\s(?:-[a-zA-Z]{{0,5}}[uU] ?|--(?:proxy-)?user[ =])["']?[^\s:]{{0,99}}:)"""
-        r"""[^\s"']++""",
+        "curl": rf"""(\bcurl\b{_COMMAND_PART}\s(?:-[a-zA-Z]{{0,5}}[uU] ?|--(?:proxy-)?user[ =])"""
+        r"""["']?[^\s:]{0,99}:)[^\s"']++""",
         "mysql mariadb": rf"(\b(?:mysql|mariadb)\w{{0,9}}{_COMMAND_PART}\s-p){_VALUE}",
         "sshpass login mongo": rf"(\b(?:sshpass|login|mongo\w{{0,9}})\b{_COMMAND_PART}\s-p ?){_VALUE}",
         "redis-cli": rf"(\bredis-cli\b{_COMMAND_PART}\s-a ){_VALUE}",
         "config": rf"(?i)(\bconfig(?:ure)? set \S{{0,99}}?{_SECRET_WORD}\S{{0,30}} ){_VALUE}",
-        "sk- sk_ rk_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- npm_ pypi- hf_ aiza ya29.": (
-            r"(?<![\w-])()(?:(?:c?sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-"
-            r"|pypi-Ag|AIza|ya29\.)[\w-]{16,}+|(?:npm|hf|gsk)_[A-Za-z0-9]{30,}+)"
+        "sk- sk_ rk_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat- xox xapp- npm_ pypi- hf_ aiza ya29.": (
+            r"(?<![\w-])()(?:(?:c?sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-"
+            r"|xapp-|pypi-Ag|AIza|ya29\.)[\w-]{16,}+|(?:npm|hf|gsk)_[A-Za-z0-9]{30,}+)"
         ),
         "akia asia": r"\b()A[KS]IA[A-Z0-9]{16}\b",
         "eyj": r"(?<![\w-])()eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
@@ -103,7 +104,7 @@ def _hide_named_values(text: str) -> str:
 
 
 def _is_reference(value: str) -> bool:
-    return bool(re.fullmatch(r'"?\$(?:\{?[A-Z_][A-Z0-9_]*+\}?"?|\(.*)', value))
+    return bool(re.fullmatch(r'"?\$\{?[A-Z_][A-Z0-9_]*+\}?"?', value))
 
 
 def _hidden_in_quotes(value: str) -> str:

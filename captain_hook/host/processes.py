@@ -1,4 +1,4 @@
-"""Requests about the host's load and a session's processes. All need `processes` unless they say otherwise."""
+"""Requests about the host's load and a session's processes. Each needs `processes`, or says what."""
 
 from typing import ClassVar, Literal
 

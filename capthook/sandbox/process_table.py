@@ -153,7 +153,8 @@ class LinuxProcessTable(ProcessTable):
         return _link(f"/proc/{pid}/exe")
 
     def cwd(self, pid: int) -> bytes | None:
-        return _link(f"/proc/{pid}/cwd")
+        folder = _link(f"/proc/{pid}/cwd")
+        return None if folder is None or folder.endswith(b" (deleted)") else folder
 
     def stdin(self, pid: int) -> str | None:
         target = _link(f"/proc/{pid}/fd/0")

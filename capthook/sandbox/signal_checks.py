@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -46,6 +47,8 @@ def identify(table: ProcessTable, pid: int) -> Identity:
     row = table.row(pid)
     if row is None:
         raise Refusal("it has exited, or its entry in the process table cannot be read")
+    if uids and set(uids) != {os.getuid()}:
+        raise Refusal("it belongs to another user")
     if cwd is None:
         raise Refusal("its working directory cannot be read")
     if uids is None or executable is None or argv is None:
@@ -53,16 +56,16 @@ def identify(table: ProcessTable, pid: int) -> Identity:
     return Identity(pid, row.started, row.parent, row.group, uids, cwd, executable, argv)
 
 
-def verify(table: ProcessTable, child: Identity, anchor: Birth, uid: int) -> None:
+def verify(table: ProcessTable, child: Identity, anchor: Birth) -> None:
     """Raise `Refusal` unless `child` is still this very invocation, the session's, and free to stop."""
     try:
         rows = table.scan()
     except OSError as error:
         raise Refusal("the process table cannot be read") from error
     _check_unchanged(table, child)
-    if {*child.uids, *(table.uids(anchor[1]) or ())} != {uid}:
-        raise Refusal("it belongs to another user")
     line = _line_to_anchor(rows, child, anchor)
+    if table.uids(anchor[1]) != child.uids:
+        raise Refusal("its session belongs to another user")
     if serves_the_agent(table.environ(line[-1].pid)):
         raise Refusal("the agent started it for its own use, as it does an MCP server")
     _check_expendable(table, line[0], "it")

@@ -9,8 +9,8 @@ from capthook.claude.process import is_claude
 
 PROTECTED = {
     "an agent session": "claude|codex|gemini|cursor-agent|aider|opencode|goose|amp|droid|copilot|antigravity",
-    "a terminal host": "tmux|screen|zellij|terminal|iterm2?|alacritty|kitty|wezterm|ghostty|warp|konsole|xterm"
-    "|foot|gnome-terminal|code|cursor|zed",
+    "a terminal host": "tmux|screen|zellij|terminal|iterm2?|alacritty|kitty|wezterm|ghostty|warp|konsole"
+    "|xterm|foot|gnome-terminal|code|cursor|zed",
     "a PTY daemon": r"sshd|mosh-server|login|a?getty|dtach|abduco|ttyd|shpool|(?:\w{1,20}-)?pty(?:d|host)?",
     "Orca": "orcad?",
     "a service manager": "launchd|systemd|init",
@@ -42,8 +42,16 @@ def protection(name: str, argv: Sequence[bytes], executable: bytes | None) -> st
         paths += [word for word in _text(argv[1:]) if not word.startswith("-")][:1]
     if any(is_claude(path, ()) for path in paths):
         return "an agent session"
-    programs = [path.rpartition("/")[2].lstrip("-") for path in paths]
+    if is_hook_client(argv):
+        return "capthook itself"
+    # A daemon may rewrite its name into a title, as in `sshd: me@pts/1`.
+    programs = [path.partition(": ")[0].rpartition("/")[2].lstrip("-") for path in paths]
     return next((kind for kind, names in _PROTECTED.items() if any(map(names.match, programs))), None)
+
+
+def is_hook_client(argv: Sequence[bytes]) -> bool:
+    """In C or in Python, its arguments end with the command that starts a supervisor."""
+    return tuple(argv[-2:]) == (b"-m", b"capthook.supervisor")
 
 
 def exclusion(name: str, argv: Sequence[bytes], executable: bytes | None) -> str | None:

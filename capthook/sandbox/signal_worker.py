@@ -8,7 +8,6 @@ new worker never escalates what an old one began.
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections import deque
@@ -26,9 +25,8 @@ REMEMBERED = 1024
 
 
 class Signaller:
-    def __init__(self, table: ProcessTable, uid: int) -> None:
+    def __init__(self, table: ProcessTable) -> None:
         self._table = table
-        self._uid = uid
         self._nominated: deque[Nominate] = deque(maxlen=REMEMBERED)
         self._terminated: deque[Identity] = deque(maxlen=REMEMBERED)
 
@@ -57,7 +55,7 @@ class Signaller:
     def _check(self, nomination: Nominate) -> None:
         if nomination.escalate and nomination.child not in self._terminated:
             raise Refusal("this signal worker sent no SIGTERM to it as it is now")
-        verify(self._table, nomination.child, nomination.anchor, self._uid)
+        verify(self._table, nomination.child, nomination.anchor)
 
     def _stop(self, nomination: Nominate) -> None:
         with self._table.pinned(nomination.child.pid) as send:
@@ -70,7 +68,7 @@ class Signaller:
 
 
 def main() -> None:
-    signaller = Signaller(system_table(), os.getuid())
+    signaller = Signaller(system_table())
     try:
         confine(Policy(inspects_processes=True, syscalls=["pidfd_open", "pidfd_send_signal"]))
     except ConfinementError as error:

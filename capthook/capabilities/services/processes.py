@@ -48,9 +48,9 @@ class Processes(Service):
             Verb(AdmitBuild, self._admit_build, Cap.PROCESSES),
             Verb(ReadAgentFlags, self._read_flags, Cap.PROCESSES),
             Verb(FindProcesses, self._find, Cap.PROCESSES),
-            Verb(AcknowledgePressure, self._acknowledge, Cap.SIGNAL, has_effect=True),
-            Verb(SpareChild, self._spare, Cap.SIGNAL, has_effect=True),
-            Verb(StopChild, self._stop, Cap.SIGNAL, has_effect=True),
+            Verb(AcknowledgePressure, self._answer_stage, Cap.SIGNAL, has_effect=True),
+            Verb(SpareChild, self._answer_stage, Cap.SIGNAL, has_effect=True),
+            Verb(StopChild, self._answer_stage, Cap.SIGNAL, has_effect=True),
         )
 
     def observe(self, call: Call) -> None:
@@ -104,18 +104,19 @@ class Processes(Service):
         origin = self._origins.get(asker.call.session)
         return await self._world.off_loop(lambda: lookup.find(self._world.table, origin, request))
 
-    async def _acknowledge(self, asker: Asker, request: AcknowledgePressure) -> None:
-        self._monitor.stages.acknowledge(_monitored_session(asker), request.token)
-
-    async def _spare(self, asker: Asker, request: SpareChild) -> None:
-        self._monitor.stages.spare(_monitored_session(asker), request.token, request.reason)
-
-    async def _stop(self, asker: Asker, request: StopChild) -> None:
-        await self._monitor.stages.stop(_monitored_session(asker), request.token)
-
-
-def _monitored_session(asker: Asker) -> Session:
-    """No grant gives `signal` to another pack. This holds even if one did."""
-    if asker.pack.id != PACK:
-        raise Refused(Capability(Cap.SIGNAL))
-    return asker.call.session
+    async def _answer_stage(
+        self, asker: Asker, request: AcknowledgePressure | SpareChild | StopChild
+    ) -> None:
+        # No grant gives `signal` to another pack. This holds even if one did.
+        if asker.pack.id != PACK:
+            raise Refused(Capability(Cap.SIGNAL))
+        stages, session = self._monitor.stages, asker.call.session
+        match request:
+            case _ if asker.call.event == "Test":
+                pass  # An inline test's child does not exist.
+            case AcknowledgePressure(token):
+                stages.acknowledge(session, token)
+            case SpareChild(token, reason):
+                stages.spare(session, token, reason)
+            case StopChild(token):
+                await stages.stop(session, token)

@@ -10,7 +10,7 @@ import trio
 
 from captain_hook.host.processes import Pressure
 from capthook.capabilities.service import Context
-from capthook.capabilities.services import notify
+from capthook.capabilities.services.notify import show_notification
 from capthook.sandbox.process_table import system_table
 from capthook.sandbox.signal_orders import Answer, Nominate, Stop
 from capthook.supervisor import journal
@@ -38,10 +38,14 @@ class LiveSurroundings:
         return await self.signal_link.send(order)
 
     async def raise_pressure(self, session: Session, pressure: Pressure) -> None:
-        await self._context.raise_event(session, EVENT, msgspec.structs.asdict(pressure))
+        if self._context.store.trouble and not pressure.obstacle:
+            # The count of judge calls may be lost, and a signal might go unrecorded.
+            pressure = msgspec.structs.replace(pressure, obstacle="capthook's stored state is damaged")
+        common = {"hook_event_name": EVENT, "session_id": session.id, "cwd": str(session.project)}
+        await self._context.raise_event(session, EVENT, common | msgspec.structs.asdict(pressure))
 
-    async def notify(self, session: Session, text: str) -> None:
-        await notify.show_notification(self._context, session, "capthook", text)
+    async def notify(self, text: str) -> None:
+        await show_notification(self._context, "capthook", text)
 
     def record(self, session: Session, rule: str, action: Action, command: str | None, text: str) -> None:
         journal.record(

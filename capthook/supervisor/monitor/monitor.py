@@ -97,9 +97,11 @@ class Monitor:
         """For an agent that died. One that ends its session properly is answered by the pack."""
         if survivors := list(watch.members.values()):
             named = ", ".join(map(label, survivors[:SURVIVORS_NAMED]))
-            text = f"The agent has exited, and left {len(survivors)} running: {named}. capthook will not stop them."
+            text = (
+                f"The agent has exited and left {len(survivors)} running, which capthook leaves be: {named}."
+            )
             self._world.record(watch.origin.session, "monitor-survivors", "warn", None, text)
-            await self._world.notify(watch.origin.session, text)
+            await self._world.notify(text)
 
     async def _admit_applicants(self) -> None:
         while True:

@@ -80,7 +80,7 @@ class Provenance:
         return "was not started by one of this session's commands"
 
     def _listens_to(self, child: Row, anchor: Row) -> bool:
-        """A server stays in the agent's terminal session, and reads its requests from a channel of its own."""
+        """A server stays in the agent's terminal session, and reads from a channel of its own."""
         stdin = self._table.stdin(child.pid) or ""
         is_channel = stdin.startswith(("socket:", "pipe:")) and stdin != self._table.stdin(anchor.pid)
         return is_channel and child.session == anchor.session

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from capthook.claude.process import SESSION_VARIABLE
 from capthook.sandbox.process_table import Birth, ProcessTable, Row
 from capthook.sandbox.signal_checks import ancestry
+from capthook.sandbox.signal_exclusions import is_hook_client
 from capthook.supervisor.monitor.children import Child, Watch
 from capthook.supervisor.monitor.provenance import Provenance, command_of, is_detached
 
@@ -65,7 +66,7 @@ def _still_there(table: ProcessTable, rows: Mapping[int, Row], watch: Watch) -> 
 def _newcomers(
     table: ProcessTable, rows: Mapping[int, Row], watches: Sequence[Watch]
 ) -> Iterator[tuple[Watch, Row]]:
-    """Each new process goes to the session of its nearest known ancestor, or else to the one that it names."""
+    """A new process goes to the session of its nearest known ancestor, or else to the one it names."""
     by_id = {watch.origin.session.id: watch for watch in watches}
     owners = {birth: watch for watch in watches for birth in watch.members}
     known = set(owners)
@@ -78,7 +79,7 @@ def _newcomers(
         _, *ancestors = ancestry(rows, row := rows[birth[1]])
         watch = next((owners[above.birth] for above in ancestors if above.birth in owners), None)
         watch = watch or by_id.get(table.environ(row.pid).get(SESSION_VARIABLE, ""))
-        if watch and birth > watch.origin.registered:
+        if watch and birth > watch.origin.registered and not is_hook_client(table.argv(row.pid) or ()):
             owners.setdefault(birth, watch)
             yield watch, row
 

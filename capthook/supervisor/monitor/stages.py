@@ -7,7 +7,6 @@ once, and dies with the event. It chooses neither the process nor the signal.
 from __future__ import annotations
 
 import logging
-import os
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -43,7 +42,7 @@ class Surroundings(Protocol):
 
     async def raise_pressure(self, session: Session, pressure: Pressure) -> None: ...
 
-    async def notify(self, session: Session, text: str) -> None: ...
+    async def notify(self, text: str) -> None: ...
 
     def record(self, session: Session, rule: str, action: Action, command: str | None, text: str) -> None: ...
 
@@ -77,9 +76,6 @@ class Stages:
         turn = self._take(session, token, ("warn",))
         turn.child.state, turn.child.next_stage = "warned", "judge"
         turn.child.not_before = trio.current_time() + turn.watch.settings.grace_seconds
-        self._world.record(
-            session, "monitor-warn", "warn", turn.child.command, f"Warned about {label(turn.child)}."
-        )
 
     def spare(self, session: Session, token: str, reason: str) -> None:
         self._refuse(self._take(session, token, ("warn", "judge", "escalate")), reason)
@@ -139,7 +135,7 @@ class Stages:
         if child.detached:
             raise Refusal("it has detached from this session")
         if turn.stage == "warn":
-            await self._world.off_loop(lambda: verify(table, identity, anchor, os.getuid()))
+            await self._world.off_loop(lambda: verify(table, identity, anchor))
         elif refusal := (
             await self._world.order(Nominate(token, identity, anchor, turn.stage == "escalate"))
         ).refusal:

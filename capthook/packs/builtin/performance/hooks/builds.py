@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 
 from captain_hook import Allow, BaseHookEvent, Block, Event, HookResult, Input, Tool, on, processes
+from captain_hook.cmd import Run
 
+# golang.org/dl installs toolchains under names such as `go1.23.4`.
+GO = re.compile(r"go(?:1\.\d[\w.]*|tip)?")
 GO_VERBS = frozenset({"build", "test", "vet"})
 DEADCODE = "golang.org/x/tools/cmd/deadcode"
 # The one-letter forms are cargo's own aliases.
 CARGO_VERBS = frozenset({"build", "b", "check", "c", "test", "t"})
 CARGO_VALUED = frozenset({"--color", "--config", "-C", "-Z"})
 CARGO_INERT = frozenset({"-V", "--version", "--list", "--explain", "-h", "--help"})
-GO_VALUED = frozenset(
-    "-C -asmflags -buildmode -compiler -covermode -coverpkg -exec -gccgoflags -gcflags -installsuffix -ldflags "  # noqa: SIM905
-    "-mod -modfile -o -overlay -p -pgo -pkgdir -run -tags -toolexec".split()
+GO_VALUED = re.compile(
+    r"-(?:C|o|p|\w+flags|\w+mode|\w*exec|compiler|coverpkg|mod|modfile|overlay|pgo|pkgdir|run|tags)"
 )
 # `-n` only prints the commands.
 GO_INERT = frozenset({"-h", "-help", "-n"})
@@ -32,7 +35,7 @@ def go_builds(args: Sequence[str]) -> bool:
         flag = "-" + word.lstrip("-") if word.startswith("-") else None
         if flag in GO_INERT:
             return False
-        if flag in GO_VALUED:
+        if flag and GO_VALUED.fullmatch(flag):
             next(words, None)
         elif flag is None:
             operands.append(word)
@@ -52,11 +55,13 @@ def cargo_builds(args: Sequence[str]) -> bool:
     return False
 
 
-def starts_build(name: str, args: Sequence[str]) -> bool:
-    # golang.org/dl installs toolchains as `go1.23.4`.
-    if name == "go" or name.startswith("go1."):
-        return go_builds(args)
-    return name == "cargo" and cargo_builds(args)
+def starts_build(run: Run) -> bool:
+    """Where branches disagree about the program, any choice counts."""
+    names = [run.name] if run.name else [str(choice).rpartition("/")[2] for choice in run.argv[0].choices]
+    return any(
+        go_builds(run.words) if GO.fullmatch(name) else name == "cargo" and cargo_builds(run.words)
+        for name in names
+    )
 
 
 @on(
@@ -74,15 +79,16 @@ def starts_build(name: str, args: Sequence[str]) -> bool:
     },
 )
 def admit_build(evt: BaseHookEvent) -> HookResult | None:
-    builds = [call for call in evt.cmd.calls() if starts_build(call.name, call.args)]
+    builds = [run for run in evt.cmd.plan.runs if starts_build(run)]
     if not builds:
         return None
-    load = processes.admit_build(background=bool(evt.input.raw.get("run_in_background")))
+    outlasts_call = bool(evt.input.raw.get("run_in_background")) or any(run.background for run in builds)
+    load = processes.admit_build(background=outlasts_call)
     if not load.saturated:
         return None
     starting = f", plus {load.starting} just admitted," if load.starting else ""
     return evt.block(
         f"This machine is saturated: load {load.average:.2f}{starting} on {load.cores} cores "
         f"(the limit is {load.limit:g}), so this build was not started. Commit and let CI check the work, "
-        "or try again in a minute. A remote build that you may already use still runs, such as `ssh HOST go test`."
+        "or try again in a minute. An approved remote build still runs if you spell it out, as with `ssh`."
     )

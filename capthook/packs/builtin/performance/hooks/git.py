@@ -1,4 +1,4 @@
-"""Nudge git commands that look cheap and are not. Each is routed by its subcommand, so other git calls skip it."""
+"""Nudge git commands that only look cheap. Each is routed by its subcommand, so other git calls skip it."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def log_count(evt: BaseHookEvent) -> HookResult | None:
     for call in git_calls(evt, "log"):
         if "--" in call.args and any(map(COUNT.fullmatch, call.args[call.args.index("--") :])):
             return evt.warn(
-                "Git reads everything after `--` as a path, so this count is ignored and the whole history is "
-                "walked. Move it before `--`: `git log -5 -- PATH`."
+                "Git reads everything after `--` as a path, so this count is ignored and the whole "
+                "history is walked. Move it before `--`: `git log -5 -- PATH`."
             )
     return None

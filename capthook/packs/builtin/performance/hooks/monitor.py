@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, on, processes
+from msgspec.structs import asdict
+
+from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Warn, on, processes
 from captain_hook.host import HostError, ask, current
 from captain_hook.host.programs import Notify
 from captain_hook.host.session import LeaveNote
@@ -32,17 +34,19 @@ class Spare(Exception):
     """Its text says why the child is left running."""
 
 
-Step = Callable[[BaseHookEvent, Pressure, PerformanceSettings], None]
+Step = Callable[[BaseHookEvent, Pressure, PerformanceSettings], str]
 
 
-def run_stage(evt: BaseHookEvent, stage: str, step: Step) -> None:
+def run_stage(evt: BaseHookEvent, stage: str, step: Step) -> HookResult | None:
+    """The result is only logged. The session hears through notes, which wait for its next event."""
     pressure = processes.pressure_of(evt)
     if pressure is None or pressure.stage != stage:
-        return
+        return None
     try:
-        step(evt, pressure, settings())
+        return evt.warn(step(evt, pressure, settings()))
     except Spare as reason:
         processes.spare(pressure, str(reason))
+        return None
 
 
 def settings() -> PerformanceSettings:
@@ -55,17 +59,18 @@ def settings() -> PerformanceSettings:
     return found
 
 
-def warn(_: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> None:
+def warn(_: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> str:
     text = (
-        f"capthook: pid {pressure.pid} (`{short(pressure.command)}`) has run for {pressure.runtime_seconds:.0f} s "
-        f"and is using {usage(pressure)}. {outlook(pressure, config)}"
+        f"capthook: pid {pressure.pid} (`{short(pressure.command)}`) has run for "
+        f"{pressure.runtime_seconds:.0f} s and is using {usage(pressure)}. {outlook(pressure, config)}"
     )
     ask(LeaveNote(for_agent=f"{text} If it is no longer needed, stop it yourself.", for_user=text))
     processes.acknowledge(pressure)
     ask(Notify("A process is loading this machine", text))
+    return text
 
 
-def judge(evt: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> None:
+def judge(evt: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> str:
     require_stoppable(pressure, config)
     spend_judge_call(evt, config.max_judge_calls_per_session)
     state = {
@@ -84,11 +89,13 @@ def judge(evt: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -
     if not CERTAINTY <= answer.p_yes <= 1:
         raise Spare(f"the judge rated it disposable at {answer.p_yes:g}, and {CERTAINTY} is needed")
     processes.stop(pressure)
+    return f"The judge rated pid {pressure.pid} disposable at {answer.p_yes:g}."
 
 
-def escalate(_: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> None:
+def escalate(_: BaseHookEvent, pressure: Pressure, config: PerformanceSettings) -> str:
     require_stoppable(pressure, config)
     processes.stop(pressure)
+    return f"Pid {pressure.pid} is still heavy after SIGTERM."
 
 
 def require_stoppable(pressure: Pressure, config: PerformanceSettings) -> None:
@@ -127,9 +134,29 @@ def short(command: str) -> str:
     return command if len(command) <= 120 else command[:119] + "…"
 
 
-@on(Event.ResourcePressure, id="monitor-warn", summary="Warn when a child keeps the CPU or the disk busy")
-def warn_stage(evt: BaseHookEvent) -> None:
-    run_stage(evt, "warn", warn)
+def heavy(stage: str, rated: float = 1, obstacle: str | None = None, **variables: str) -> Input:
+    child = Pressure("warn", "token", 4242, "pytest -x", 180, 0.97, None, 60, obstacle)
+    return Input(
+        payload=asdict(child) | {"stage": stage},
+        decide={"disposable": BinaryAnswer(rated, 1)},
+        env={f"HOOKS_PERFORMANCE_{name}": value for name, value in variables.items()},
+    )
+
+
+@on(
+    Event.ResourcePressure,
+    id="monitor-warn",
+    summary="Warn when a child keeps the CPU or the disk busy",
+    tests={
+        heavy("warn"): Warn(pattern="pid 4242 .* 97% of a CPU core"),
+        heavy("warn", TERMINATE="false"): Warn(pattern="termination is off"),
+        heavy("warn", ENABLED="false"): Allow(),
+        heavy("warn", JUDGE_TIMEOUT_SECONDS="0"): Allow(),
+        Input(payload={"stage": "warn", "pid": "4242"}): Allow(),
+    },
+)
+def warn_stage(evt: BaseHookEvent) -> HookResult | None:
+    return run_stage(evt, "warn", warn)
 
 
 @on(
@@ -137,14 +164,26 @@ def warn_stage(evt: BaseHookEvent) -> None:
     id="monitor-judge",
     summary="After the grace period, stop a heavy child that the judge finds disposable",
     uses_model=True,
+    tests={
+        heavy("judge", rated=0.9): Warn(pattern="disposable at 0.9"),
+        heavy("judge", rated=0.899): Allow(),
+        heavy("judge", obstacle="it looks like a deploy"): Allow(),
+        heavy("judge", TERMINATE="false"): Allow(),
+        heavy("warn"): Allow(),
+    },
 )
-def judge_stage(evt: BaseHookEvent) -> None:
-    run_stage(evt, "judge", judge)
+def judge_stage(evt: BaseHookEvent) -> HookResult | None:
+    return run_stage(evt, "judge", judge)
 
 
-@on(Event.ResourcePressure, id="monitor-escalate", summary="Kill a stopped child that ignored SIGTERM")
-def escalate_stage(evt: BaseHookEvent) -> None:
-    run_stage(evt, "escalate", escalate)
+@on(
+    Event.ResourcePressure,
+    id="monitor-escalate",
+    summary="Kill a stopped child that ignored SIGTERM",
+    tests={heavy("escalate"): Warn(pattern="after SIGTERM"), heavy("escalate", TERMINATE="false"): Allow()},
+)
+def escalate_stage(evt: BaseHookEvent) -> HookResult | None:
+    return run_stage(evt, "escalate", escalate)
 
 
 @on(

@@ -18,7 +18,7 @@ from captain_hook import (
     nudge,
     on,
 )
-from captain_hook.cmd import Call
+from captain_hook.cmd import Run
 
 LONG_SLEEP_SECONDS = 60
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -43,8 +43,8 @@ def after_saying(text: str) -> Input:
 
 
 nudge(
-    "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree if the check "
-    "reads these files, and drop it if the result says otherwise.",
+    "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree if "
+    "the check reads these files, and drop it if the result says otherwise.",
     id="held-fix",
     summary="Nudge an agent that holds a known fix until a check finishes",
     events=Event.PostToolUse,
@@ -66,15 +66,12 @@ nudge(
 )
 
 
-def blocks_for_long(call: Call) -> bool:
-    if (
-        call.name == "sleep"
-        and call.args
-        and (span := re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", call.args[0]))
-    ):
+def blocks_for_long(run: Run) -> bool:
+    words = run.words
+    if run.name == "sleep" and words and (span := re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", words[0])):
         return float(span[1]) * UNITS[span[2]] >= LONG_SLEEP_SECONDS
-    words = call.verb_argv[:3]
-    return words == ("gh", "run", "watch") or (words == ("gh", "pr", "checks") and "--watch" in call.args)
+    watches = words[:2] == ("run", "watch") or (words[:2] == ("pr", "checks") and "--watch" in words)
+    return run.name == "gh" and watches
 
 
 @on(
@@ -93,8 +90,8 @@ def blocks_for_long(call: Call) -> bool:
     },
 )
 def idle_wait(evt: BaseHookEvent) -> HookResult | None:
-    in_background = evt.input.raw.get("run_in_background") or re.search(r"(?<![&>|])&(?![&>])", evt.cmd.raw)
-    if not in_background and any(map(blocks_for_long, evt.cmd.calls())):
+    in_background = evt.input.raw.get("run_in_background")
+    if not in_background and any(blocks_for_long(run) for run in evt.cmd.plan.runs if not run.background):
         return evt.warn(
             "Nothing else can happen while this waits. Run such a wait with `run_in_background`, "
             "and prepare the next step meanwhile."

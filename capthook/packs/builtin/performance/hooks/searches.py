@@ -42,8 +42,8 @@ RG_OPTIONS = (
     valued("value", "-j -M --threads --max-columns --sort"),
     switches(
         "switch",
-        "-N -p -S -u -U --hidden --no-ignore --no-heading --heading --smart-case --case-sensitive --multiline "
-        "--follow --json --vimgrep --column --pcre2",
+        "-N -p -S -u -U --hidden --no-ignore --no-heading --heading --smart-case --case-sensitive "
+        "--multiline --follow --json --vimgrep --column --pcre2",
     ),
 )
 SEARCHERS = {
