@@ -152,6 +152,11 @@ class _Reader:
         owners = [self._project]
         if self._repository and self._repository.main_checkout:
             owners.append(self._repository.main_checkout / self._project.relative_to(self._repository.top))
+        for scope in {install.scope for install in installs}.difference(SCOPES):
+            self.roster.faults.append(
+                f"{self._file} installs {plugin_id} at the unknown scope {scope!r}. That install is ignored: "
+                "install the plugin again."
+            )
         chosen = None
         for scope in SCOPES:
             for owner in owners if scope in ("local", "project") else [None]:
@@ -195,7 +200,11 @@ def _table(value: Any) -> dict[str, Any]:
 
 
 def _real(path: str) -> Path | None:
-    return Path(os.path.realpath(path)) if os.path.isabs(path) and "\0" not in path else None
+    try:
+        return Path(os.path.realpath(path)) if os.path.isabs(path) else None
+    except ValueError:
+        # A NUL, or a character that no file name can hold.
+        return None
 
 
 def _address(source: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
-from pathspec.pattern import Pattern
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from capthook.packs.repository import find_repository, small_text
 from capthook.packs.watch import Watch
@@ -27,7 +27,7 @@ IGNORE_FILE_BYTES = 256 * 1024
 WILDCARDS_LIMIT = 4
 # The thread rests at least this long, and REST_FACTOR times as long as it last worked.
 REST_SECONDS = 1.0
-REST_FACTOR = 20
+REST_FACTOR = 10
 VCS_FOLDERS = frozenset({".git", ".hg", ".jj", ".svn", ".sl", ".bzr"})
 # Each ignore file with the length of its folder's path, the outermost first.
 Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
@@ -143,12 +143,12 @@ def _with_ignore_file(ignores: Ignores, folder: Path, watch: Watch) -> Ignores:
 
 def _with_rules(ignores: Ignores, folder: Path, file: Path, watch: Watch) -> Ignores:
     watch.add(file)
-    patterns: list[Pattern] = []
+    patterns: list[GitIgnoreSpecPattern] = []
     for line in small_text(file, IGNORE_FILE_BYTES).splitlines():
         # Git passes over a line that it cannot read.
         with suppress(ValueError, re.error):
             if len(re.findall(r"\*+", line)) <= WILDCARDS_LIMIT:
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
+                patterns.append(GitIgnoreSpecPattern(line))
     return (*ignores, (len(str(folder)) + 1, GitIgnoreSpec(patterns)))
 
 

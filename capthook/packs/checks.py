@@ -8,19 +8,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from captain_hook.tools import with_aliases
 from capthook.claude.roster import PLUGIN_JSON
 from capthook.errors import CapthookError
-from capthook.packs.manifest import Manifest
+from capthook.packs.manifest import GATES, Manifest
 from capthook.packs.reading import Reading, plugin_details
 
 DEPENDENCY = {"name": "captain-hook", "marketplace": "captain-hook", "version": ">=11.0.0"}
 VERSION_FLOOR = re.compile(r">=\s*\d+\.\d+\.\d+(\s+<=?\s*\d[\d.]*)?")
 RESOURCES = ("spacy:en_core_web_sm", "wordnet:oewn:2025")
-GATES = with_aliases(
-    "Bash|Read|Write|Edit|MultiEdit|NotebookEdit|Grep|Glob|Agent|Skill|WebFetch|WebSearch|Workflow",
-    "ExitPlanMode|EnterPlanMode|AskUserQuestion|TodoWrite|TaskCreate|TaskUpdate|TaskStop|SendMessage|Monitor",
-)
 
 
 def release_faults(reading: Reading) -> Iterator[str]:

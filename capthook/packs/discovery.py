@@ -17,6 +17,7 @@ from capthook.packs.repository import find_repository
 from capthook.packs.sites import BUILTIN_DIR, Site, builtin_sites, holds_home, local_site, plugin_site
 from capthook.packs.watch import Watch
 from capthook.paths import Paths
+from capthook.text import printable
 
 REMEMBERED_PROJECTS = 256
 NAMED_IN_NOTICE = 6
@@ -77,7 +78,7 @@ class Discovery:
 
     def _remember(self, project: Path) -> _Project:
         with self._projects_lock:
-            known = self._projects[project] = self._projects.pop(project, None) or _Project()
+            known = self._projects[project] = self._projects.pop(project, _Project())
             if len(self._projects) > REMEMBERED_PROJECTS:
                 del self._projects[next(iter(self._projects))]
             return known
@@ -94,13 +95,11 @@ class Discovery:
         for reading in readings:
             watch.include(reading.watch)
         packs = tuple(reading.pack for reading in readings if reading.pack)
-        faults += roster.faults
+        problems = [problem for reading in readings for problem in reading.problems]
+        faults = list(map(printable, faults + roster.faults))
         return ActivePacks(
             packs=packs,
-            problems=(
-                *(problem for reading in readings for problem in reading.problems),
-                *_collisions(packs),
-            ),
+            problems=tuple(map(printable, (*problems, *_collisions(packs)))),
             notices=(*faults, *_waiting_notice(readings)),
             faults=tuple(faults),
             dormant=dict(_dormant(readings, project, watch)),
@@ -178,4 +177,4 @@ def _waiting_notice(readings: Iterable[Reading]) -> list[str]:
     advice = (
         "Until then the rules that need this are off, and the others run. To look first: capthook caps audit"
     )
-    return ["\n".join([*lines, advice])] if lines else []
+    return ["\n".join(map(printable, [*lines, advice]))] if lines else []

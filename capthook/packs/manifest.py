@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from captain_hook.catalog import ToolMapping
+from captain_hook.tools import with_aliases
 from capthook.capabilities.vocabulary import (
     EXAMPLE_VALUES,
     BadCapability,
@@ -26,6 +28,11 @@ from capthook.files import UnreadableFile, read_toml
 DECLARATION_LIMIT = 200
 SIGNALLER = "builtin:performance"
 KEYS = ("resources", "tools", "capabilities")
+# The tools that `behaves_like` can name.
+GATES = with_aliases(
+    "Bash|Read|Write|Edit|MultiEdit|NotebookEdit|Grep|Glob|Agent|Skill|WebFetch|WebSearch|Workflow",
+    "ExitPlanMode|EnterPlanMode|AskUserQuestion|TodoWrite|TaskCreate|TaskUpdate|TaskStop|SendMessage|Monitor",
+)
 T = TypeVar("T")
 
 
@@ -56,7 +63,7 @@ def read_manifest(path: Path, pack_id: str) -> Manifest:
         activation = table.get("activation", {}) if pack_id.startswith("builtin:") else {}
         return Manifest(
             resources=_typed(table.get("resources", ()), tuple[str, ...], "`resources`"),
-            tools={name: _typed(spec, ToolMapping, f"[tools.{name}]") for name, spec in tools.items()},
+            tools={name: _mapping(name, spec) for name, spec in tools.items()},
             declared=_declared(
                 _typed(table.get("capabilities", {}), dict[str, Any], "[capabilities]"), pack_id
             ),
@@ -81,6 +88,15 @@ def _typed(value: Any, expected: type[T], where: str) -> T:
         return msgspec.convert(value, expected)
     except msgspec.ValidationError as error:
         raise CapthookError(f"in {where}: {error}") from error
+
+
+def _mapping(tool: str, spec: Any) -> ToolMapping:
+    mapping = _typed(spec, ToolMapping, f"[tools.{tool}]")
+    # A misspelt name would quietly keep guards from the tool. A well-formed one may be a new tool.
+    like = mapping.behaves_like
+    if like not in GATES and (like.lower() in map(str.lower, GATES) or not re.fullmatch("[A-Za-z_]+", like)):
+        raise CapthookError(f"in [tools.{tool}]: behaves_like {like!r} is no tool's name, such as 'Edit'")
+    return mapping
 
 
 def _refuse_misplaced_keys(table: Mapping[str, Any]) -> None:

@@ -182,9 +182,11 @@ def _sources(reading: Reading) -> dict[str, bytes]:
     for name, entry in sorted(reading.tree.entries.items()):
         if not name.startswith(site.hooks_prefix):
             continue
-        if name.endswith(".py") and entry.data is not None:
+        if name.endswith(".py") and name.encode(errors="replace").decode() != name:
+            reading.problems.append(f"{site.id}: the name of {site.root / name} is not UTF-8. Rename it.")
+        elif name.endswith(".py") and entry.data is not None:
             files[name.removeprefix(site.hooks_prefix)] = entry.data
-        elif entry.data is None and _may_hold_rules(site, name):
+        elif entry.data is None and _is_a_loss(site, name):
             reading.problems.append(
                 f"{site.id}: {site.root / name} {entry.withheld}, so it is not loaded. Put a copy there."
             )
@@ -229,21 +231,25 @@ def _readable(reading: Reading, name: str) -> bool:
 
 
 def _mentions_library(reading: Reading) -> bool:
-    return any(
-        _is_hook_file(entry.data) if entry.data is not None else _may_hold_rules(reading.site, name)
-        for name, entry in reading.tree.entries.items()
-        if name.endswith(".py") or entry.data is None
-    )
+    root, tree = reading.site.root, reading.tree
+    unread = [name for name, entry in tree.entries.items() if entry.data is None] + [""] * bool(tree.overflow)
+    sources = (entry.data or b"" for name, entry in tree.entries.items() if name.endswith(".py"))
+    return any(map(_is_hook_file, sources)) or any(_holds_hook_files(root / name) for name in unread)
 
 
-def _may_hold_rules(site: Site, name: str) -> bool:
-    """Whether a file that we would not load is worth a complaint. Only the verdict leaves this function."""
+def _is_a_loss(site: Site, name: str) -> bool:
+    """Whether something that was not read may be a guard, and so is worth a complaint."""
     path = site.root / name
     if site.kind == "plugin":
         return name.endswith(".py") or os.path.isdir(path)
+    return _holds_hook_files(path) or (name.endswith(".py") and not os.path.isfile(path))
+
+
+def _holds_hook_files(path: Path) -> bool:
+    """Looks past links, so nothing but the verdict may leave this function."""
     try:
-        files = list(path.glob("*.py")) if path.is_dir() else [path] if name.endswith(".py") else []
-        return any(not file.is_file() or _is_hook_file(_start_of(file)) for file in files)
+        files = path.glob("*.py") if path.is_dir() else [path] if path.suffix == ".py" else []
+        return any(file.is_file() and _is_hook_file(_start_of(file)) for file in files)
     except OSError:
         return True
 

@@ -57,6 +57,7 @@ def test_the_answer_stays_the_same_object_until_something_changes(home):
 def test_ordinary_hook_scripts_make_no_pack(home):
     write(home.project / ".claude/hooks/format.py", "print('formatted')")
     (home.project / ".claude/hooks/shared.py").symlink_to(write(home.base / "shared.py", "print(1)"))
+    (home.project / ".claude/hooks/gone.py").symlink_to("nowhere")
     assert "local" not in home.ids()
     assert not home.active().problems
 
@@ -101,6 +102,7 @@ def test_half_a_pack_is_a_problem(home, missing, cause):
         ("[capabilities]\nsignal = true", "only builtin:performance"),
         ("[capabilities]\nunconfined = true", "only its user"),
         ("[tools.edit]\nspan_edit = {}", "[tools.edit]"),
+        ('[tools.edit]\nbehaves_like = "edit"', "such as 'Edit'"),
         ("resources = 3", "`resources`"),
         ("\nresources = [", "not valid TOML"),
         ("resources = []".encode("utf-16"), "save it as UTF-8"),

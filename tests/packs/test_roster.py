@@ -122,3 +122,12 @@ def test_a_directory_marketplace_runs_from_its_source_but_cannot_point_outside(h
     home.marketplace({"source": "directory", "path": str(market)}, market)
 
     assert home.pack().root == (market / "tidy" if source == "./tidy" else installed)
+
+
+def test_an_install_that_makes_no_sense_costs_no_other_plugin_its_pack(home):
+    home.plugin()
+    home.install("odd", make_plugin(home.base / "odd"), "User")
+    home.install("nameless", "/no\0where\ud800")
+
+    assert home.ids(kind="plugin") == TIDY
+    assert "unknown scope 'User'" in home.active().faults[0]

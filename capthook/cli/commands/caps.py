@@ -63,7 +63,7 @@ def audit_command(target: str | None, as_json: bool) -> None:
         audit(shelf.whole(reading), shelf.project, shelf.paths, installed=installed)
         for reading, installed in ([shelf.named_or_at(target)] if target else everything)
     ]
-    own = {problem for report in reports for problem in report.problems}
+    own = {printable(problem) for report in reports for problem in report.problems}
     problems = (
         [] if target else [*shelf.active.faults, *(one for one in shelf.active.problems if one not in own)]
     )
