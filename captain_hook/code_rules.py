@@ -12,9 +12,9 @@ from captain_hook import ast_grep
 from captain_hook.conditions import Tool
 from captain_hook.langs import LANG_GLOBS
 from captain_hook.registry import Options, register
-from captain_hook.style.change import change_of, parse_python
+from captain_hook.style.change import change_of, parse_python, saved_text
 from captain_hook.style.rules import limit_to_source
-from captain_hook.types import TOOL_EVENTS, CustomCondition, Event, HookResult
+from captain_hook.types import PERMISSION_EVENTS, TOOL_EVENTS, CustomCondition, Event, HookResult
 
 if TYPE_CHECKING:
     from captain_hook.events import BaseHookEvent, PreToolUseEvent
@@ -172,7 +172,8 @@ def _in_nodes(
     check: Callable[[ast.AST], Iterable[str] | None], node_type: type[ast.AST], trigger: str | None
 ) -> Finder:
     def find(evt: BaseHookEvent) -> Iterable[str]:
-        source = change_of(evt).source
+        whole = evt.post_image if evt.event in PERMISSION_EVENTS else saved_text(evt)
+        source = whole or evt.content or ""
         tree = parse_python(source) if (trigger or "") in source else None
         nodes = [node for node in ast.walk(tree) if isinstance(node, node_type)] if tree else []
         # A check that walks the tree itself finds each thing once for every node above it.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -132,7 +133,10 @@ class Introduced:
         kinds = {self.kind} if isinstance(self.kind, str) else self.kind or ()
         if self.pattern is None:
             return [node.text.rstrip() for node in ast_grep.find_kinds(source, lang, kinds)]
-        return [node.text for node in ast_grep.find_all(source, lang, self.pattern)]
+        # With no language named, a pattern meets files of languages in which it is not code.
+        with suppress(*(() if self.lang else (ast_grep.PatternError,))):
+            return [node.text for node in ast_grep.find_all(source, lang, self.pattern)]
+        return []
 
 
 def apply_contexts(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from captain_hook.host import CapabilityError
 from captain_hook.host.models import Size
 from captain_hook.llm import calls
 from captain_hook.llm.classifier import Binary, BinaryAnswer, Label, LabelAnswer, Question, decide
 from captain_hook.llm.contexts import PromptContext, apply_contexts, cut, with_defaults
+from captain_hook.llm.stub import is_scripted
 from captain_hook.prompt import Prompt
 
 if TYPE_CHECKING:
@@ -106,10 +106,10 @@ def verdict_or_none(prompt: Prompt, response_model: type[BaseModel], **request: 
     """A failed call gives no verdict. The host has recorded it, or an inline test has scripted it."""
     try:
         return calls.complete(prompt, response_model, **request)
-    except (CapabilityError, AssertionError):
+    except Exception as error:
+        if isinstance(error, calls.ModelError) or is_scripted(error):
+            return None
         raise
-    except Exception:
-        return None
 
 
 def _labels(annotation: Any) -> list[str]:

@@ -180,13 +180,13 @@ def _register(
     block: bool,
 ) -> None:
     _check_judge(judge)
-    bundle = resolve_signals(signals)
+    bundle, capped = resolve_signals(signals), options["max_fires"] is not None
 
     def handler(evt: BaseHookEvent) -> HookResult | None:
         if when is not None and not when(evt):
             return None
         hit = bundle and find_signals(evt, bundle, evt.rule_id)
-        if (bundle and not hit) or _is_quieted(evt, block):
+        if (bundle and not hit) or _is_quieted(evt, block=block, capped=capped):
             return None
         answer = judge.verdict(evt, hit.texts if hit else ())
         if answer is None:
@@ -212,9 +212,11 @@ def _check_judge(judge: Judge) -> None:
         refuse(f'backend must be "llm" or "jev", not {judge.backend!r}', ValueError)
 
 
-def _is_quieted(evt: BaseHookEvent, block: bool) -> bool:
-    """One interruption a turn is enough. But a gate on a tool must see every call."""
-    return not (block and evt.event in TOOL_EVENTS) and fired_this_turn(evt, own_only=block)
+def _is_quieted(evt: BaseHookEvent, *, block: bool, capped: bool) -> bool:
+    """A rule with no cap speaks once a turn. Another pack's word quiets a nudge, but never a gate."""
+    if block:
+        return not capped and evt.event not in TOOL_EVENTS and fired_this_turn(evt, own_only=True)
+    return fired_this_turn(evt) and not (capped and fired_this_turn(evt, own_only=True))
 
 
 def _render(message: Message, answer: BaseModel) -> str:

@@ -14,6 +14,7 @@ from captain_hook.host import models as wire
 from captain_hook.llm.classifier import BinaryAnswer, LabelAnswer, ScoreAnswer
 
 PLACEHOLDER = "inline test stub"
+_SCRIPTED = "scripted by an inline test"
 DEFAULTS = {
     "block": True,
     "fire": True,
@@ -49,7 +50,8 @@ class ModelStub:
         return None
 
     def _error(self) -> Any:
-        return (self.llm or {}).get("error") or (self.decide or {}).get("error")
+        error = (self.llm or {}).get("error") or (self.decide or {}).get("error")
+        return error() if isinstance(error, type) else error
 
     def _values(self) -> dict[str, Any]:
         decided = {name: _plain(answer) for name, answer in (self.decide or {}).items()}
@@ -57,7 +59,8 @@ class ModelStub:
 
     def _complete(self, schema: dict[str, Any] | None) -> wire.Completion | wire.Failure:
         error, values = self._error(), self._values()
-        if isinstance(error, BaseException | type):
+        if isinstance(error, BaseException):
+            error.add_note(_SCRIPTED)
             raise error
         if schema is None:
             return wire.Completion(str(values.get("text", values.get("answer", PLACEHOLDER))))
@@ -77,6 +80,11 @@ class ModelStub:
         if not given.keys() & questions.keys():
             return wire.Failure("no_key", "this test gives no `decide=` answer")
         return wire.Classified({name: _odds(given.get(name)) for name in questions}, model="stub")
+
+
+def is_scripted(error: BaseException) -> bool:
+    """Whether this is the `error` of an inline test, which stands for a failed call."""
+    return _SCRIPTED in getattr(error, "__notes__", ())
 
 
 def _plain(answer: Any) -> Any:

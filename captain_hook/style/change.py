@@ -75,13 +75,14 @@ def change_of(evt: BaseHookEvent) -> Change:
     original = response.get("originalFile") if isinstance(response, dict) else None
     if old is None:
         return Change(new, original or "", path)
-    saved = _saved_text(evt)
+    saved = saved_text(evt)
     if saved is not None and new in saved and (new or original):
         return Change(saved, original or saved.replace(new, old, 1), path)
     return Change(new, old, path)
 
 
-def _saved_text(evt: BaseHookEvent) -> str | None:
+def saved_text(evt: BaseHookEvent) -> str | None:
+    """The edited file as it is on disk, if it can be read."""
     if evt.file:
         with suppress(OSError, UnicodeDecodeError):
             return Path(evt.cwd or "", evt.file.path).read_text("utf-8-sig")

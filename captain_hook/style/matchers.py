@@ -107,9 +107,9 @@ def _name(node: ast.AST) -> str | None:
     return None
 
 
-def _identity(node: ast.AST) -> Hashable:
+def _identity(node: ast.AST) -> str:
     # A change inside a body does not make its definition new.
-    return (type(node), _name(node)) if isinstance(node, _DEFINITIONS) else ast.unparse(node)
+    return f"{type(node).__name__} {node.name}" if isinstance(node, _DEFINITIONS) else ast.unparse(node)
 
 
 def _violation(node: ast.AST, label: Labeller) -> Violation:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import trio
 
@@ -26,7 +28,8 @@ class Desk:
         environ = {"HOME": str(self.home), "PATH": str(root / "bin"), **environ}
         self.paths = Paths.from_env(environ)
         config = Config(models=ModelConfig(**config))
-        self.service = Models(Context(self.paths, config, environ, None, None, {}, None, resident=False))
+        store = SimpleNamespace(later=lambda write: None)
+        self.service = Models(Context(self.paths, config, environ, store, None, {}, None, resident=False))
         self.session = Session("one", self.project)
 
     async def ask(self, request, *, pack="local", env=None, seconds=60, **call):

@@ -49,7 +49,6 @@ def test_a_gate_blocks_once_for_each_agent_and_shows_in_status(shared, model):
     say_in_transcript(shared, T.user("Mend the login"), T.assistant("Mended."))
 
     first = shared.send("Stop", last_assistant_message="All done!")
-    shared.send("UserPromptSubmit", prompt="Go on")
 
     assert (first.decision, first.reason) == ("block", "Not done: scripted")
     assert shared.send("Stop").decision is None
@@ -68,7 +67,23 @@ def test_a_failed_call_gives_no_verdict_and_is_recorded(shared, model, reply):
     assert answer.decision is None
     assert "got no answer from a model" in answer.told_user
     assert shared.status()["models"]["usage"][-1]["failures"] == 1
+    (logged,) = shared.query("SELECT message FROM decisions WHERE session = ?", shared.session_id)
+    assert "a model call failed" in logged["message"]
     assert shared.send("Stop").decision == "block"
+
+
+def test_a_gate_with_no_cap_speaks_once_a_turn(shared, model):
+    shared.hooks(GATE % ", max_fires=None")
+
+    for _ in range(2):
+        shared.send("UserPromptSubmit", prompt="Go on")
+        assert [shared.send("Stop").decision for _ in range(2)] == ["block", None]
+
+
+def test_a_fault_in_the_rule_is_not_taken_for_a_failed_call(shared, model):
+    shared.hooks(GATE % ", response_model=dict")
+
+    assert "AttributeError" in shared.send("Stop").told_user
 
 
 def test_an_empty_diff_skips_the_call_and_spends_no_fire(shared, model):
@@ -87,11 +102,9 @@ def test_a_nudge_sees_the_edit_and_fires_three_times(shared, model):
     shared.hooks('llm_nudge("Is it tidy?", message="Tidy up.", max_context=20)')
     edit = {"file_path": "a.txt", "old_string": "before", "new_string": "after " + "x" * 99}
 
-    def turn():
-        shared.send("UserPromptSubmit", prompt="Go on")
-        return ["Tidy up." in shared.tool("Edit", edit, "PostToolUse").context for _ in range(2)]
+    answers = [shared.tool("Edit", edit, "PostToolUse") for _ in range(4)]
 
-    assert [turn() for _ in range(4)] == [[True, False]] * 3 + [[False, False]]
+    assert ["Tidy up." in answer.context for answer in answers] == [True, True, True, False]
     assert "<before_edit>\nbefore\n</before_edit>" in model.prompts[0]
     assert f"<after_edit>\nafter {'x' * 14}…\n</after_edit>" in model.prompts[0]
 

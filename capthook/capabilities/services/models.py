@@ -20,6 +20,7 @@ from capthook.claude.headless import KEY_VARIABLES, Claude
 from capthook.files import Stamp, stamp
 from capthook.redact import redact
 from capthook.sandbox.policy import policy_for
+from capthook.supervisor import journal
 from capthook.text import printable, shorten
 
 PROMPT_LIMIT = 500_000
@@ -155,7 +156,8 @@ class Models(Service):
 
     def _account(self, asker: Asker) -> Account:
         key = asker.pack.id, asker.call.session.id
-        account = self._accounts[key] = self._accounts.pop(key, None) or Account()
+        account = self._accounts.pop(key) if key in self._accounts else Account()
+        self._accounts[key] = account
         if len(self._accounts) > ACCOUNTS_KEPT:
             del self._accounts[next(iter(self._accounts))]
         return account
@@ -166,9 +168,13 @@ class Models(Service):
             account = self._account(asker)
             account.failures += 1
             account.last_failure = f"{failure.kind}: {detail}"
-            log.warning("%s: a model call failed (%s)", asker.pack.id, account.last_failure)
             # The user never asked for a builtin's model rules, so a back end that is not set up is no news.
             if not (asker.pack.kind == "builtin" and failure.kind == "no_key"):
+                text = f"a model call failed ({account.last_failure})"
+                log.warning("%s: %s", asker.pack.id, text)
+                journal.record_call(
+                    self.context.store, asker.call, [journal.Entry(asker.pack.id, "", "error", text)]
+                )
                 self._tell(asker, failure.kind, detail)
         return wire.Failure(failure.kind, detail)
 
