@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from captain_hook.registry import Options, conditions_of, refuse, register
@@ -79,4 +80,4 @@ def _unless_authorised(evt: BaseHookEvent, block: HookResult, tickets: Any) -> H
     verdict = tickets.check(evt)
     if verdict:
         return evt.context(f"The user has authorised this call (ticket {verdict.ticket.id}).")
-    return evt.block(verdict.message or block.message, confirm=block.confirm)
+    return replace(block, message=verdict.message or block.message)

@@ -128,7 +128,7 @@ class HookContext:
         """
         stdin = None if input is None else input.encode()
         try:
-            return _output_of(RunProgram(list(map(os.fspath, args)), stdin, None, dict(env or {}), timeout))
+            return _output_of(RunProgram(list(map(str, args)), stdin, None, dict(env or {}), timeout))
         except (OSError, subprocess.SubprocessError, host.HostError):
             if throw:
                 raise
@@ -136,7 +136,7 @@ class HookContext:
 
     def git(self, *args: str) -> str | None:
         """The output of a read-only git command, or None if it fails. Needs `git`."""
-        finished = host.ask(RunGit(list(map(os.fspath, args))))
+        finished = host.ask(RunGit(list(map(str, args))))
         return None if finished.failure or finished.returncode else finished.stdout.decode(errors="replace")
 
     def diff(

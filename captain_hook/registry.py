@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import inspect
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -76,6 +77,7 @@ class Registry:
     rules: list[Rule] = field(default_factory=list)
     # The files that are being run, the innermost import last.
     loading: list[str] = field(default_factory=list)
+    ids: Counter[str] = field(default_factory=Counter)
 
     def shown(self, file: str) -> str:
         """A path as messages show it."""
@@ -189,6 +191,8 @@ def check_condition(condition: object) -> None:
     if isinstance(condition, type):
         refuse(f"{condition.__name__} is a class: write {condition.__name__}() to make a condition")
     if not callable(getattr(condition, "check", None)):
+        if type(condition).__name__ == "Command":
+            refuse("this Command is a parsed command: import the regex condition from captain_hook.types")
         advice = "wrap it in LambdaCondition(...)" if callable(condition) else "it has no check(evt) method"
         refuse(f"{condition!r} is not a condition: {advice}")
 
@@ -233,15 +237,12 @@ def _check_options(events: Event, options: Options) -> None:
 
 
 def _unique_id(chosen: str | None, origin: str, name: str, identity: str) -> str:
-    taken = {rule.info.id: rule.info for rule in _registry.rules}
-    if chosen is not None:
-        if other := taken.get(chosen):
-            refuse(f"the id {chosen!r} is already used at {other.file}:{other.line}", ValueError)
-        return chosen
     digest = f"-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:6]}" if identity else ""
-    candidate = first = f"{Path(origin).stem}.{name}{digest}"
-    count = 1
-    while candidate in taken:
-        count += 1
-        candidate = f"{first}-{count}"
-    return candidate
+    wanted = chosen or f"{Path(origin).stem}.{name}{digest}"
+    _registry.ids[wanted] += 1
+    if (count := _registry.ids[wanted]) == 1:
+        return wanted
+    if chosen:
+        refuse(f"the id {chosen!r} is already used by another rule of this pack", ValueError)
+    _registry.ids[f"{wanted}-{count}"] += 1
+    return f"{wanted}-{count}"

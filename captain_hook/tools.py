@@ -67,7 +67,7 @@ class BashCall(ToolCallBase):
     """A shell command."""
 
     command: str
-    timeout: float | None = None
+    timeout: int | float | None = None
     description: str | None = None
     run_in_background: bool | None = None
 
@@ -266,7 +266,8 @@ def parse_call(name: str, raw: dict[str, Any], mapping: ToolMapping | None = Non
 
 
 def _renamed(raw: Mapping[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
-    return {keys.get(key, key): value for key, value in raw.items()}
+    # A stray key that is spelled like a field must not stand in for what the tool will really use.
+    return {keys.get(key, key): value for key, value in raw.items() if key not in keys.values()}
 
 
 def _mapped_call(name: str, raw: dict[str, Any], mapping: ToolMapping | None) -> ToolCallBase:

@@ -65,6 +65,9 @@ class HookResult:
     system_message: str | None = None
     confirm: Any = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "action", Action(self.action))
+
     @classmethod
     def of(cls, action: Action, message: str | None = None, **fields: Any) -> HookResult:
         """A result whose message is dedented and stripped."""

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, cast
 
 from captain_hook import edits, host
 from captain_hook.catalog import ToolMapping
@@ -132,7 +132,7 @@ class BaseHookEvent:
     def cmd(self) -> Cmd:
         """The shell command. It is empty, and so false, unless the tool is Bash."""
         command = self._tool_input.get("command") if self.tool_name in with_aliases("Bash") else None
-        return Cmd(command if isinstance(command, str) else "", cwd=self.cwd, event=self)
+        return Cmd(command if isinstance(command, str) else "", cwd=self.cwd, event=cast(Any, self))
 
     @property
     def command(self) -> Cmd:
@@ -275,7 +275,7 @@ class BaseHookEvent:
         prompt: Any,
         model: Any = None,
         *,
-        size: str = "small",
+        size: Literal["small", "medium", "large"] = "small",
         contexts: Sequence[Any] = (),
         **options: Any,
     ) -> Any:

@@ -20,7 +20,7 @@ Stored: TypeAlias = dict[tuple[str, str], bytes | None]
 
 
 class FixtureHost:
-    """Answers from an `Input`, and passes the rest to `outer`. `used` gets the capabilities it stood in for."""
+    """Answers from an `Input`, and passes the rest to `outer`. `used` gets the capabilities stubbed."""
 
     def __init__(
         self, outer: Host, given: Input, durable: Stored, history: HistoryFactory, used: set[str]
