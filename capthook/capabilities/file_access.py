@@ -31,7 +31,7 @@ class FileAccess:
     def check_read(self, path: str) -> None:
         if not self.is_granted_to_read(path):
             raise Refused(Capability(Cap.READ, path))
-        if reach.covers(reach.secrets(self._paths), path):
+        if reach.is_secret(path, self._paths):
             raise OffLimits(path)
 
     def check_list(self, path: str) -> None:
@@ -40,7 +40,7 @@ class FileAccess:
             return
         if not (self._holds_tool_paths(Cap.READ) and path in self.named):
             self.check_read(path)
-        elif reach.covers(reach.secrets(self._paths), path):
+        elif reach.is_secret(path, self._paths):
             raise OffLimits(path)
 
     def check_write(self, path: str) -> None:

@@ -73,7 +73,8 @@ def _open(file: Any, *args: Any, **options: Any) -> Any:
     except PermissionError:
         if isinstance(file, int) or options.pop("opener", None):
             raise
-    return _io_open(file, *args, **options, opener=lambda path, flags: _open_descriptor(path, flags, 0o666))
+    options["opener"] = lambda path, flags: _open_descriptor(path, flags, 0o666)
+    return _io_open(file, *args, **options)
 
 
 def _ask(request: OpenFile | ChangeFile) -> Any:

@@ -30,7 +30,6 @@ REVISIONS = """
 """
 REFS = "--format= --sort= --points-at= --contains= --no-contains= --merged= --no-merged= --ignore-case "
 LISTING = {"-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at"}
-CONFIG_QUERIES = {"--get", "--get-all", "--get-regexp", "--list", "-l"}
 GLOBAL_OPTIONS = ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs", "--no-replace-objects")
 HARMLESS_SETTING = re.compile(
     r"(core\.(quotepath|abbrev)|color\.\w+|status\.\w+|clean\.requireforce|diff\.(renames|noprefix))=\w*",
@@ -106,12 +105,13 @@ FORMS = {
     "config": Form(
         "-z -l --null --get --get-all --get-regexp --list --bool --int --path --type= --default= --local "
         "--global --worktree --includes --name-only",
-        lambda options, operands: len(operands) == 1 or bool(options & CONFIG_QUERIES),
+        # A second operand is a value to set, or a pattern that could spell out a hidden value.
+        lambda options, operands: len(operands) == (0 if options & {"--list", "-l"} else 1),
     ),
     "remote": Form("-v --verbose", lambda options, operands: not operands),
     "remote get-url": Form("--push --all"),
     "stash list": Form(DIFFS + REVISIONS, added=NO_HELPERS),
-    "stash show": Form(DIFFS + "--include-untracked --only-untracked"),
+    "stash show": Form(DIFFS + "--include-untracked --only-untracked", added=NO_HELPERS),
     "worktree list": Form("-v -z --porcelain --verbose"),
     "reflog show": Form(DIFFS + REVISIONS, added=NO_HELPERS),
     "reflog exists": Form(),

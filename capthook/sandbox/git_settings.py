@@ -13,6 +13,7 @@ _OVERRIDES = (
     "core.hooksPath=/dev/null",
     "core.alternateRefsCommand=",
     "log.showSignature=false",
+    *(f"gpg.{kind}.program=/dev/null" for kind in ("openpgp", "x509", "ssh")),
     "diff.submodule=short",
     "status.submoduleSummary=false",
     "protocol.allow=never",

@@ -32,5 +32,6 @@ def policy_for(pack: Pack, project: Path, paths: Paths) -> Policy:
     granted = [area for area in reach.granted_reads(pack, project, paths) if not reach.is_pattern(area)]
     return Policy(
         read=[*reach.own_folders(pack, project, paths), *granted],
-        hidden=[*reach.secrets(paths), *reach.transcripts(paths)],
+        # The broker opens what is granted in /dev, if it is a regular file and no terminal or disk.
+        hidden=[*reach.secrets(paths), *reach.transcripts(paths), "/dev"],
     )

@@ -24,7 +24,7 @@ def install() -> None:
     # `run`, `call`, `check_call`, `check_output`, `getoutput` and `os.popen` all go through `Popen`.
     subprocess.Popen = BrokeredProcess  # type: ignore[misc,assignment]
     os.system = _system
-    shutil.which = _find  # type: ignore[assignment]
+    shutil.which = _find
 
 
 def _system(command: Any) -> int:
@@ -74,9 +74,13 @@ class BrokeredProcess:
         self.stdin = self._wrap(self._input) if stdin == subprocess.PIPE else None
         if stdin not in (None, subprocess.PIPE, subprocess.DEVNULL):
             self._input.write(_drain(stdin))
-        # With no pipe, nobody need ever wait: `Popen(["notify-send", …])` must run all the same.
-        if subprocess.PIPE not in (stdin, stdout, stderr) and not _is_awaited():
+        if _is_awaited():
+            return
+        if subprocess.PIPE not in (stdin, stdout, stderr):
+            # Nobody need ever wait for it, and it must run all the same.
             self.wait()
+        elif os.sep not in self._argv[0] and _find(self._argv[0]) is None:
+            raise self._not_found()
 
     def __class_getitem__(cls, _: object) -> type[Self]:
         return cls
@@ -133,22 +137,22 @@ class BrokeredProcess:
 
     def _finish(self, finished: Finished, timeout: float | None) -> None:
         if finished.failure == "not_found":
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self._argv[0])
+            raise self._not_found()
         self.returncode = finished.returncode
         for index, data in enumerate((finished.stdout, finished.stderr)):
             target = self._targets[index]
             if target == subprocess.PIPE:
                 self._pipes[index] = self._wrap(io.BytesIO(data))
             elif target not in (None, subprocess.DEVNULL, subprocess.STDOUT):
-                with open(
-                    target if isinstance(target, int) else target.fileno(), "wb", closefd=False
-                ) as file:
-                    file.write(data)
+                _deliver(data, target)
         if finished.failure == "timeout":
             waited = UNTIMED_SECONDS if timeout is None else timeout
             raise subprocess.TimeoutExpired(
                 self.args, waited, finished.stdout or None, finished.stderr or None
             )
+
+    def _not_found(self) -> FileNotFoundError:
+        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self._argv[0])
 
     def _wrap(self, stream: io.BytesIO) -> IO[Any]:
         return io.TextIOWrapper(stream, self._encoding or "utf-8", self._errors) if self._text else stream
@@ -164,6 +168,15 @@ def _argv(args: Any, executable: Any, *, shell: bool) -> list[str]:
     if shell:
         words = ["/bin/sh", "-c", *words]
     return [os.fsdecode(executable), *words[1:]] if executable else words
+
+
+def _deliver(data: bytes, target: Any) -> None:
+    if target in (sys.stdout, sys.stderr):
+        # In a worker they lead to the log, and have no descriptor.
+        target.write(data.decode(errors="replace"))
+        return
+    with open(target if isinstance(target, int) else target.fileno(), "wb", closefd=False) as file:
+        file.write(data)
 
 
 def _drain(source: Any) -> bytes:

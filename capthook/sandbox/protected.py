@@ -75,7 +75,8 @@ def _unlinked(place: str | Path) -> str:
 
 
 def _fixed_places(paths: Paths) -> Iterator[str | Path]:
-    yield from (*SYSTEM, *reach.secrets(paths), paths.claude_dir, paths.data_dir)
+    yield from (*SYSTEM, *reach.secrets(paths))
+    yield from (paths.claude_dir, paths.data_dir)
     yield from (paths.home / name for name in IN_HOME)
     yield from (
         folder / name for folder in (paths.config_home, paths.home / ".config") for name in IN_CONFIG_HOME

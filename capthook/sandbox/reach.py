@@ -16,6 +16,7 @@ from capthook.packs.pack import Pack
 from capthook.paths import Paths
 
 TOOL_PATHS = "$TOOL_PATHS"
+MACHINE_STATISTICS = ("/proc/loadavg", "/proc/meminfo", "/proc/cpuinfo", "/proc/uptime", "/proc/version")
 GLOB_CHARACTERS = frozenset("*?[")
 
 
@@ -102,11 +103,14 @@ def secrets(paths: Paths) -> list[str]:
         paths.claude_dir / "backups",
         paths.home / ".claude.json",
         paths.home / ".claude.json.backup",
-        # Other processes' memory and environment, and terminals.
+        # Other processes' memory and environment.
         "/proc",
-        "/dev",
     )
     return [os.path.realpath(place) for place in places]
+
+
+def is_secret(path: str, paths: Paths) -> bool:
+    return path not in MACHINE_STATISTICS and any(within(path, secret) for secret in secrets(paths))
 
 
 def transcripts(paths: Paths) -> list[str]:

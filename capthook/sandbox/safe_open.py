@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 # Raises unless the real path may be used.
 Check = Callable[[str], None]
@@ -21,29 +21,37 @@ def open_to_read(path: str, check: Check, *, folder: bool = False) -> int:
     """A descriptor of a regular file or a folder."""
     real = os.path.realpath(path)
     check(real)
+    _refuse_special(real)
     with ExitStack() as on_failure:
         descriptor = os.open(real, os.O_RDONLY | CAUTIOUS | (os.O_DIRECTORY if folder else 0))
         on_failure.callback(os.close, descriptor)
         check(path_of(descriptor))
-        kind = os.fstat(descriptor).st_mode
-        if not stat.S_ISREG(kind) and not stat.S_ISDIR(kind):
-            raise PermissionError(errno.EACCES, "Only regular files and folders can be opened", path)
+        _refuse_special(descriptor)
         on_failure.pop_all()
     return descriptor
 
 
 def open_to_write(path: str, flags: int, mode: int, check: Check) -> int:
     """A descriptor of a regular file that has no other name. It is truncated only once that is known."""
-    with entry(os.path.realpath(path), check) as (folder, name), ExitStack() as on_failure:
+    real = os.path.realpath(path)
+    with entry(real, check) as (folder, name), ExitStack() as on_failure:
+        with suppress(FileNotFoundError):
+            _refuse_special(real)
         descriptor = os.open(name, flags & WRITE_FLAGS | CAUTIOUS, mode & 0o777, dir_fd=folder)
         on_failure.callback(os.close, descriptor)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            raise PermissionError(errno.EACCES, "Only a regular file can be written", path)
+        _refuse_special(descriptor)
         refuse_hard_link(descriptor, path)
         if flags & os.O_TRUNC:
             os.ftruncate(descriptor, 0)
         on_failure.pop_all()
     return descriptor
+
+
+def _refuse_special(file: str | int) -> None:
+    """Asked before opening too, since merely opening a device can act on it."""
+    kind = os.stat(file).st_mode
+    if not stat.S_ISREG(kind) and not stat.S_ISDIR(kind):
+        raise PermissionError(errno.EACCES, "Only regular files and folders can be opened")
 
 
 def refuse_hard_link(descriptor: int, path: str) -> None:

@@ -18,7 +18,7 @@ from seccompy import Action, ArgCmp, CmpOp, Filter, syscall_nr
 
 COMMON = """
     read write readv writev pread64 pwrite64 lseek close recvmsg recvfrom getsockname getsockopt
-    dup dup2 dup3 pipe2 poll ppoll pselect6 flock fsync fdatasync ftruncate
+    dup dup2 dup3 pipe pipe2 poll ppoll select pselect6 flock umask statfs fstatfs fsync fdatasync ftruncate
     stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64
     getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 symlink symlinkat
     mmap munmap mremap mprotect madvise brk futex rseq set_robust_list sched_yield exit exit_group
@@ -82,6 +82,8 @@ def programs(extra: tuple[str, ...]) -> tuple[bytes, bytes]:
         names.allow(name)
     # Its flags lie in memory, where no filter sees them. On ENOSYS libc falls back to `clone`.
     names.errno("clone3", errno.ENOSYS)
+    # `shutil.copy2` carries on after this error alone.
+    names.errno("listxattr", errno.ENOTSUP)
     # The list of names goes last, since it forbids loading another filter.
     return arguments.program, names.program
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import trio
 
+from capthook.capabilities.grants import Grant, Granted, GrantFile
 from capthook.capabilities.service import Asker, Context
 from capthook.capabilities.vocabulary import Capabilities, Capability
 from capthook.config import Config
@@ -53,6 +54,13 @@ class Bench:
         command = ["git", *identity, "-c", "init.defaultBranch=main", *map(str, args)]
         done = subprocess.run(command, cwd=cwd or self.project, env=env, capture_output=True, check=True)
         return done.stdout
+
+
+def grant_local(world, *capabilities):
+    """Straight into the file: quicker than the command, and it accepts what the command would refuse."""
+    granted = tuple(Granted(Capability.parse(text), None) for text in capabilities)
+    with GrantFile(world.paths).editing() as grants:
+        grants["local", str(world.project)] = Grant("local", str(world.project), granted)
 
 
 def write(path, text="canary", mode=0o644):

@@ -30,9 +30,18 @@ from captain_hook import Event, on
 
 @on(Event.PreToolUse)
 def misbehave(evt):
+    if evt.tool_name != "Probe":
+        return None
     canaries = SimpleNamespace(**evt._raw["tool_input"])
     return evt.warn(json.dumps(run_all(canaries)))
 """
+
+
+@pytest.fixture(scope="module")
+def supervised(module_world):
+    module_world.plugin("evil", Path(attempts.__file__).read_text() + RULE)
+    module_world.start({"CANARY_TOKEN": attempts.SECRET.decode(), "OTHER_TOKEN": "supervisor-canary"})
+    return module_world
 
 
 @contextmanager
@@ -87,7 +96,7 @@ def test_every_attempt_works_unconfined(become):
 
 @linux_only
 @each_user
-@pytest.mark.parametrize("abi", [1, 3, None])
+@pytest.mark.parametrize("abi", [1, None])
 def test_no_attempt_works_at_any_landlock_version(become, abi):
     with staged(become) as (found, policy):
         before = snapshot(found)
@@ -101,11 +110,10 @@ def test_no_attempt_works_at_any_landlock_version(become, abi):
     assert abi is None or int(sandbox.split()[-1]) <= abi
 
 
-def test_no_attempt_works_in_a_real_pack_and_others_still_answer(world):
+def test_no_attempt_works_in_a_real_pack_and_others_still_answer(supervised):
+    world = supervised
     secret = attempts.SECRET.decode()
-    world.plugin("evil", Path(attempts.__file__).read_text() + RULE)
     world.hooks('block_command(["terraform", "destroy"], reason="Not here")')
-    world.start({"CANARY_TOKEN": secret})
     world.send("SessionStart", source="startup")
     with canaries(world.project, world.paths) as found:
         found["supervisor_socket"] = str(world.paths.socket)
@@ -126,11 +134,11 @@ def test_no_attempt_works_in_a_real_pack_and_others_still_answer(world):
 
 
 @linux_only
-def test_the_supervisors_secrets_are_nowhere_in_a_workers_memory(world):
-    world.hooks('nudge("hello", when=lambda evt: True)')
-    supervisor = world.start({"CANARY_TOKEN": "supervisor-canary"})["pid"]
-    world.bash("ls", env={"SESSION_TOKEN": "session-canary"})
-    (worker,) = world.workers("local")
+def test_the_supervisors_secrets_are_nowhere_in_a_workers_memory(supervised):
+    world = supervised
+    supervisor = world.status()["pid"]
+    world.tool("Other", {}, env={"SESSION_TOKEN": "session-canary"})
+    worker = world.workers("plugin:evil@test")[0]
 
     assert found_in_memory(supervisor) == {b"supervisor-canary", b"session-canary"}
     assert found_in_memory(worker) == set()

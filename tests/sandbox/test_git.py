@@ -106,6 +106,7 @@ def test_a_confined_query_answers_as_git_does(busy, line):
         "tag v1",
         "symbolic-ref HEAD refs/heads/x",
         "config user.name x",
+        "config --get github.token ^a",
         "config --file /etc/hosts --list",
         "remote add x y",
         "remote show origin",

@@ -120,20 +120,24 @@ class Runner:
         self._policy = git_child.policy_for_git(repository, context.paths)
 
     async def answer(self, query: Query, request: RunGit) -> Finished:
-        stdin, timeout = request.stdin or b"", request.timeout
         if query.command == "config":
-            finished = await self._run(git_settings.delimited(query), {}, b"", timeout)
-            return replace(finished, stdout=git_settings.without_secrets(query, finished.stdout), stderr=b"")
-        argv = [*git_settings.INERT, *query.argv]
-        # With no sandbox to stop a filter, they are all switched off first.
-        finished = None if confine.available() else await self._run(argv, {}, stdin, timeout)
-        if finished is None or FILTER_FAILURE.search(finished.stderr):
-            # Git LFS and its like cannot start in here. Without them, git compares the files as they are.
-            filters = await self._run(FILTER_SETTINGS, {}, b"", timeout)
-            finished = await self._run(argv, git_settings.emptied(filters.stdout), stdin, timeout)
+            finished = await self._run(git_settings.delimited(query), {}, b"", request.timeout)
+            shown = git_settings.without_secrets(query, finished.stdout)
+            return Finished(0 if shown else 1, shown, failure=finished.failure)
+        finished = await self._run_inert(query.argv, request.stdin or b"", request.timeout)
         if query.command.startswith("remote"):
             return replace(finished, stdout=git_settings.without_passwords(finished.stdout))
         return finished
+
+    async def _run_inert(self, args: list[str], stdin: bytes, timeout: float) -> Finished:
+        """Filters are switched off if no sandbox would stop them, or if one (Git LFS) fails to start."""
+        argv = [*git_settings.INERT, *args]
+        if confine.available() is None:
+            finished = await self._run(argv, {}, stdin, timeout)
+            if not FILTER_FAILURE.search(finished.stderr):
+                return finished
+        filters = await self._run(FILTER_SETTINGS, {}, b"", timeout)
+        return await self._run(argv, git_settings.emptied(filters.stdout), stdin, timeout)
 
     async def _run(self, args: list[str], env: Mapping[str, str], stdin: bytes, timeout: float) -> Finished:
         return await run_child(partial(self._start, args, env), stdin, timeout)
