@@ -13,6 +13,7 @@ Subject = Literal["unnamed", "actor", "passive"]
 LINK_STEPS = 3
 _NEGATIONS = frozenset({"not", "n't", "never", "no", "neither", "nor", "without", "nothing", "none"})
 _SUBJECTS = ("nsubj", "nsubjpass")
+_NEW_CLAUSE = ("conj", "ccomp", "advcl", "parataxis", "dep")
 # A negation reaches down these relations: "I am not going to leave it".
 _GOVERNED = ("xcomp", "acomp", "attr", "dobj", "prep", "pobj", "pcomp", "amod", "advmod", "oprd", *_SUBJECTS)
 
@@ -76,7 +77,7 @@ def are_linked(anchor: Token, other: Token) -> bool:
     if meeting is None or anchor is other:
         return False
     steps = up[: up.index(meeting)] + down[: down.index(meeting)]
-    crosses = any(token.word.dep == "conj" and token.word.pos in ("VERB", "AUX") for token in steps)
+    crosses = any(token.word.dep in _NEW_CLAUSE and token.word.pos in ("VERB", "AUX") for token in steps)
     # Two verbs may share a subject or an object: "the build ran and failed", "find and fix the bug".
     own = anchor.dependents(*_SUBJECTS) if other.word.dep in _SUBJECTS else anchor.dependents("dobj")
     return len(steps) <= LINK_STEPS and not (crosses and own)

@@ -16,7 +16,13 @@ from captain_hook.host.language import PARSE_LIMIT, FindSynonyms, LanguageUnavai
 from captain_hook.registry import refuse
 
 __all__ = [
-    "Clause", "NlpSignal", "Phrase", "has_nominal_subject", "is_past_predicate", "subject_kind", "text_says",
+    "Clause",
+    "NlpSignal",
+    "Phrase",
+    "has_nominal_subject",
+    "is_past_predicate",
+    "subject_kind",
+    "text_says",
 ]
 
 # Of a longer text, such as a pasted log, only the start and the end are parsed.
@@ -105,9 +111,7 @@ class Clause:
         if not all(grammar.are_linked(anchor, other) for other in others):
             return False
         negated = any(map(grammar.is_negated, parts))
-        if (self.negated and not negated) or (
-            self.subject and subject_kind(anchor) not in self.subject
-        ):
+        if (self.negated and not negated) or (self.subject and subject_kind(anchor) not in self.subject):
             return False
         if self.tense == "prospective":
             return grammar.is_prospective(anchor) and negated == self.negated

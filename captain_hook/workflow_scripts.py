@@ -19,7 +19,7 @@ _VALUE = r"""(?:'([^'\n]*)'|"([^"\n]*)"|`([^`\n]*)`|([^\s,;)}\]'"`]+))"""
 
 
 def workflow_script_source(evt: BaseHookEvent) -> str | None:
-    """The inline script, or the file at `scriptPath`. None for another tool, or an unreadable or huge file."""
+    """The inline script, or the file at `scriptPath`. None for another tool, or a missing or huge file."""
     if not tool_matches(evt.tool_name, "Workflow"):
         return None
     script, named = evt._tool_input.get("script"), evt._tool_input.get("scriptPath")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -13,6 +14,7 @@ from captain_hook.cmd import CommandLine
 from captain_hook.conditions.base import Builtin
 from captain_hook.file import File
 from captain_hook.history.calls import EDIT_TOOLS
+from captain_hook.history.prefilter import could_match
 from captain_hook.history.search import call_finder, latest
 from captain_hook.history.view import History, open_history
 from captain_hook.language import Clause, text_says
@@ -87,13 +89,21 @@ class RanCommand(Builtin):
     def check(self, evt: BaseHookEvent) -> bool:
         if self.regex is None:
             return evt.ctx.t.has_command(*self.argv, subagents=self.subagents)
-        search = re.compile(self.regex.pattern, self.regex.flags).search
+        return evt.ctx.t.has_call("Bash", self.regex, _command_test(self.regex), self.subagents)
 
-        def matches(text: str) -> bool:
-            commands = CommandLine.parse(text).commands
-            return any(search(str(command)) or search(str(command.unwrapped)) for command in commands)
 
-        return evt.ctx.t.has_call("Bash", self.regex, matches, self.subagents)
+@cache
+def _command_test(regex: Regex) -> Callable[[str], bool]:
+    search, is_candidate = (
+        re.compile(regex.pattern, regex.flags).search,
+        could_match(regex.pattern, regex.flags),
+    )
+
+    def matches(line: str) -> bool:
+        commands = CommandLine.parse(line).commands if is_candidate(line) else ()
+        return any(search(str(command)) or search(str(command.unwrapped)) for command in commands)
+
+    return matches
 
 
 def skill_name_matches(skill: str, names: Iterable[str]) -> bool:

@@ -58,10 +58,7 @@ def identify(table: ProcessTable, pid: int) -> Identity:
 
 def verify(table: ProcessTable, child: Identity, anchor: Birth) -> None:
     """Raise `Refusal` unless `child` is still this very invocation, the session's, and free to stop."""
-    try:
-        rows = table.scan()
-    except OSError as error:
-        raise Refusal("the process table cannot be read") from error
+    rows = _whole_table(table)
     _check_unchanged(table, child)
     line = _line_to_anchor(rows, child, anchor)
     if table.uids(anchor[1]) != child.uids:
@@ -102,6 +99,18 @@ def descendants(children: Mapping[int, list[Row]], root: Row) -> list[Row]:
             kid for kid in children.get(row.pid, ()) if kid.started >= row.started and kid.pid != root.pid
         ]
     return found[1:]
+
+
+def _whole_table(table: ProcessTable) -> Mapping[int, Row]:
+    """A row that cannot be read might be that of a deploy below the child."""
+    try:
+        rows = table.scan()
+        missed = [pid for pid in table.pids() if pid not in rows and table.row(pid) is None]
+    except OSError as error:
+        raise Refusal("the process table cannot be read") from error
+    if any(table.exists(pid) and table.uids(pid) for pid in missed):
+        raise Refusal("part of the process table cannot be read")
+    return rows
 
 
 def _check_unchanged(table: ProcessTable, child: Identity) -> None:

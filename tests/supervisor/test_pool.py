@@ -168,3 +168,12 @@ def test_stopping_leaves_no_process(world):
     assert len(family) > 2
     eventually(lambda: not any(is_running(process.pid) for process in family))
     assert not world.paths.socket.exists()
+
+
+def test_a_supervisor_whose_socket_was_deleted_makes_way(world):
+    old = world.start()["pid"]
+
+    world.paths.socket.unlink()
+
+    assert world.bash("reboot").decision == "deny"
+    assert world.status()["pid"] != old

@@ -129,7 +129,8 @@ def test_a_pack_sees_its_settings_and_granted_variables_only(shared):
         @on(Event.PreToolUse)
         def show(evt):
             os.environ.get("EDITOR")
-            return evt.warn(" ".join(sorted(name for name in os.environ if name.startswith(("AWS", "HOOKS", "ED")))))
+            seen = [name for name in os.environ if name.startswith(("AWS", "HOOKS", "ED"))]
+            return evt.warn(" ".join(sorted(seen)))
         """
     )
     env = {

@@ -1,4 +1,4 @@
-from captain_hook import Allow, Block, Input, Or, Runs, Event, block_command, hook
+from captain_hook import Allow, Block, Event, Input, Or, Runs, block_command, hook
 
 hook(
     Event.PreToolUse,
