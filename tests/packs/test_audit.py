@@ -50,7 +50,7 @@ def audited(home, *target):
         ("from captain_hook import hook\nhook(tests={Input(f=Path('x').write_text('')): Allow()})", set()),
         ("'evt.ctx.t'  # subprocess.run\ndef approve(): ...\napprove()\nre.sub('a', 'b', c)", set()),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "",
 )
 def test_the_scan_finds_what_source_uses_and_not_what_it_mentions(source, expected):
     assert {str(use.capability) for use in scan_sources({"a.py": source.encode()}).uses} == expected
