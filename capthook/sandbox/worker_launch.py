@@ -15,7 +15,7 @@ from typing import Any
 
 PRELOADED = ["capthook.sandbox.worker_preload"]
 _starting = threading.Lock()
-_helpers: list[int] = []
+_forkservers: list[int] = []
 
 
 def launch(main: str) -> tuple[Any, socket.socket]:
@@ -34,15 +34,25 @@ def launch(main: str) -> tuple[Any, socket.socket]:
     return process, ours
 
 
+def warm_up() -> None:
+    """Start the forkserver now, so that it loads its libraries while the caller loads its own."""
+    if _context().get_start_method() == "forkserver":
+        import multiprocess.forkserver
+
+        # `launch` meets the same error again, and has a caller to tell.
+        with _starting, contextlib.suppress(OSError):
+            multiprocess.forkserver.ensure_running()
+
+
 def shut_down() -> None:
-    """End multiprocess's own helpers and wait for them, so that none outlives us."""
-    for pid in _helpers:
+    """End the forkserver and wait for it, so that it does not outlive us."""
+    for pid in _forkservers:
         with contextlib.suppress(ChildProcessError):
             # Only an unreaped child of ours still has this pid for certain.
             if os.waitpid(pid, os.WNOHANG) == (0, 0):
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
-    _helpers.clear()
+    _forkservers.clear()
 
 
 def _enter(main: str, channel: socket.socket) -> None:
@@ -64,10 +74,14 @@ def _keep_only(channel: socket.socket) -> None:
 
 @cache
 def _context() -> Any:
-    import multiprocess
+    import multiprocess.resource_tracker
     import multiprocess.util
 
     multiprocess.util.spawnv_passfds = _spawn_isolated
+    # The tracker is a whole interpreter that frees semaphores and shared memory, and we make neither.
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    multiprocess.resource_tracker.ensure_running = lambda: None
+    multiprocess.resource_tracker.getfd = lambda: nowhere
     # On macOS a fork without an exec is unsafe.
     context = multiprocess.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(PRELOADED)
@@ -94,5 +108,5 @@ def _spawn_isolated(executable: str | bytes, argv: Sequence[str | bytes], descri
         for descriptor in descriptors:
             os.set_inheritable(descriptor, descriptor < 3)
     if sys.platform == "linux":
-        _helpers.append(pid)
+        _forkservers.append(pid)
     return pid

@@ -122,6 +122,9 @@ class Crew:
                 limit = min(idle_seconds, SPARE_WORKER_SECONDS) if position else idle_seconds
                 if now - worker.used_at >= limit:
                     worker.stop("was retired")
+                elif self.pack.kind != "builtin" and worker.spins(now):
+                    log.warning("%s kept computing between events, so its worker was stopped", self.pack.id)
+                    worker.stop("was retired")
 
     def stop(self) -> None:
         for worker in [*self.workers, *filter(None, [self._loading])]:
@@ -189,7 +192,7 @@ class Crew:
         loaded.job = 0
         if self.routes is None or self.routes.loaded != loaded:
             self.routes = Routes(loaded)
-            self.environment.allow_settings(loaded.settings_variables)
+        self.environment.allow_settings(loaded.settings_variables)
         worker.routes = self.routes
         return worker
 

@@ -1,30 +1,22 @@
-"""The supervisor from start to stop: its log, its limits and its signals."""
+"""The supervisor from start to stop: its log and its limits."""
 
 from __future__ import annotations
 
 import contextlib
-import gc
 import logging
 import logging.handlers
 import os
 import resource
 import shutil
-import signal
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import trio
-
 from capthook import __version__
-from capthook.files import stamp
 from capthook.paths import Paths
 from capthook.sandbox import worker_launch
-from capthook.supervisor.engine import open_engine
 from capthook.supervisor.listener import Post
-from capthook.supervisor.server import Server
 
-SOCKET_CHECK_SECONDS = 2
 LOG_BYTES = 5 * 1024 * 1024
 DESCRIPTORS_WANTED = 8192
 # multiprocess adds about this much to the temporary folder's path for the forkserver's socket.
@@ -42,48 +34,19 @@ def live(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
     _raise_descriptor_limit()
     _use_own_temporary_folder(paths.run_dir / "t")
     log.info("capthook %s started, pid %d", __version__, os.getpid())
-    bound = _inode(paths.socket)
     try:
-        upgraded = trio.run(_serve, paths, environ, post)
+        worker_launch.warm_up()
+        # Only now, so that this half of the start-up runs beside the forkserver's.
+        from capthook.supervisor import server
+
+        upgraded = server.run(paths, environ, post)
     except BaseException:
         log.exception("the supervisor failed")
         raise
     finally:
         worker_launch.shut_down()
     log.info("restarting after an upgrade" if upgraded else "stopped")
-    if post.owned and not upgraded and _inode(paths.socket) == bound:
-        paths.socket.unlink(missing_ok=True)
     return upgraded
-
-
-async def _serve(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
-    async with open_engine(paths, environ, resident=True) as engine:
-        server = Server(engine, post.listener)
-        engine.context.nursery.start_soon(_stop_on_signal, server)
-        engine.context.nursery.start_soon(_stop_when_unreachable, server, paths.socket)
-        gc.freeze()
-        await server.serve()
-    return server.upgraded
-
-
-async def _stop_on_signal(server: Server) -> None:
-    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-        async for _ in signals:
-            server.stop()
-
-
-async def _stop_when_unreachable(server: Server, socket_path: Path) -> None:
-    """With its socket file gone, a supervisor would only keep the next one from starting."""
-    bound = _inode(socket_path)
-    while _inode(socket_path) == bound:
-        await trio.sleep(SOCKET_CHECK_SECONDS)
-    log.warning("the socket %s was removed", socket_path)
-    server.stop()
-
-
-def _inode(path: Path) -> int | None:
-    found = stamp(path)
-    return found[0] if found else None
 
 
 class _PrivateLog(logging.handlers.RotatingFileHandler):

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import psutil
 import trio
 
 from capthook.capabilities.broker import Broker
@@ -41,6 +42,7 @@ UNREAD_LIMIT = 128 * 1024 * 1024
 # The broker gives up this long before the call's deadline, so that the rule can still finish.
 WRAP_UP_SECONDS = 0.5
 EXIT_STATUS_SECONDS = 0.5
+IDLE_CPU_SHARE = 0.05
 _decoder = msgspec.msgpack.Decoder(FromWorker)
 
 
@@ -69,6 +71,7 @@ class Link:
         self._reader: FrameReader[FromWorker] = FrameReader(_decoder)
         self._unsent: deque[tuple[memoryview, int | None]] = deque()
         self._open_requests = 0
+        self._cpu_reading = 0.0, 0.0
         channel.setblocking(False)
         switchboard.connect(channel, self._read)
 
@@ -88,6 +91,19 @@ class Link:
             if not (waiting or job.waits) and now - job.heard_at > job.patience:
                 return job
         return None
+
+    def spins(self, now: float) -> bool:
+        """Whether a worker with no job is using a core: a thread that the pack left behind, say."""
+        read_at, used_before = self._cpu_reading
+        # A worker that has long been quiet is looked at ever more rarely.
+        if self.jobs or now - read_at < max(1, (now - self.used_at) / 2):
+            return False
+        try:
+            used = sum(psutil.Process(self.pid).cpu_times()[:2])
+        except psutil.Error:
+            return False
+        self._cpu_reading = now, used
+        return self.used_at < read_at and used - used_before > IDLE_CPU_SHARE * (now - read_at)
 
     def stop(self, fault: str) -> None:
         if self._hang_up():
@@ -166,6 +182,7 @@ class Link:
             job.receive(frame)
             if job.ended.is_set():
                 self.jobs.pop(job.id, None)
+                self.used_at = job.heard_at
         return self._on_change()
 
     def _begin_answer(self, job: Job, ask: Ask) -> None:

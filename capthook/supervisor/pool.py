@@ -14,7 +14,7 @@ from capthook.supervisor.crew import Crew
 from capthook.supervisor.switchboard import Switchboard
 
 WATCH_SECONDS = 0.25
-IDLE_WATCH_SECONDS = 30
+IDLE_WATCH_SECONDS = 2
 # Crews without workers hold only their routes. Past this many, they are dropped.
 CREWS_KEPT = 1024
 
@@ -34,6 +34,10 @@ class Pool:
             if crew is not None:
                 self._outgoing.append(crew)
             crew = self._crews[pack.id, project] = Crew(pack, project, self._switchboard, self._broker)
+            if pack.kind == "builtin":
+                # Its rules are the same everywhere, so a new project starts only the workers that it uses.
+                others = (other for other in self._crews.values() if other.pack.id == pack.id)
+                crew.routes = next(filter(None, (other.routes for other in others)), None)
         return crew
 
     def private_crew(self, pack: Pack, project: Path) -> Crew:

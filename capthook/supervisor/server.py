@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import os
+import signal
 import socket
 import time
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -18,17 +21,38 @@ import capthook
 from capthook.claude.payloads import AGENT_PID_VARIABLE, PAYLOAD_LIMIT, BadEvent, read_payload
 from capthook.claude.replies import Reply, render, render_failure
 from capthook.files import stamp
+from capthook.paths import Paths
 from capthook.supervisor.calls import Call, Decision
 from capthook.supervisor.connection import ClientGone, Connection, Request
-from capthook.supervisor.engine import Engine
-from capthook.supervisor.listener import peer_of
+from capthook.supervisor.engine import Engine, open_engine
+from capthook.supervisor.listener import Post, peer_of
 from capthook.supervisor.protocol import CONTROL, PING, pack_reply
 from capthook.supervisor.sessions import real_project
 
 # Calls in flight get this long when we stop. After that their clients try the next supervisor.
 DRAIN_SECONDS = 2
 ACCEPT_RETRY_SECONDS = 0.05
+SOCKET_CHECK_SECONDS = 2
 log = logging.getLogger(__name__)
+
+
+def run(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
+    """Serve until told to stop. Returns True if an upgrade is to take over."""
+    bound = _inode(paths.socket)
+
+    async def serve() -> bool:
+        async with open_engine(paths, environ, resident=True) as engine:
+            server = Server(engine, post.listener)
+            engine.context.nursery.start_soon(_stop_on_signal, server)
+            engine.context.nursery.start_soon(_stop_when_unreachable, server, paths.socket, bound)
+            gc.freeze()
+            await server.serve()
+        return server.upgraded
+
+    upgraded = trio.run(serve)
+    if post.owned and not upgraded and _inode(paths.socket) == bound:
+        paths.socket.unlink(missing_ok=True)
+    return upgraded
 
 
 class Server:
@@ -157,6 +181,25 @@ class Server:
             ],
             **engine.broker.statistics(),
         }
+
+
+async def _stop_on_signal(server: Server) -> None:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async for _ in signals:
+            server.stop()
+
+
+async def _stop_when_unreachable(server: Server, socket_path: Path, bound: int | None) -> None:
+    """With its socket file gone, a supervisor would only keep the next one from starting."""
+    while _inode(socket_path) == bound:
+        await trio.sleep(SOCKET_CHECK_SECONDS)
+    log.warning("the socket %s was removed", socket_path)
+    server.stop()
+
+
+def _inode(path: Path) -> int | None:
+    found = stamp(path)
+    return found[0] if found else None
 
 
 @lru_cache(maxsize=256)
