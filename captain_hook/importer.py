@@ -1,7 +1,7 @@
 """Import a pack's modules from the bytes that were handed over.
 
 Security: a grant may be tied to a hash of these bytes, so nothing below the pack's package is ever
-taken from the disk or from a `.pyc`.
+taken from the disk or from a `.pyc`. Builtins are the exception: they are installed like the library itself.
 """
 
 from __future__ import annotations
@@ -9,10 +9,10 @@ from __future__ import annotations
 import codecs
 import sys
 from collections.abc import Mapping, Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from captain_hook.registry import Registry
 
@@ -20,7 +20,16 @@ from captain_hook.registry import Registry
 class PackImporter:
     """The finder and loader of one package. Each file runs at most once, even if it fails."""
 
-    def __init__(self, package: str, folder: Path, files: Mapping[str, bytes], registry: Registry) -> None:
+    def __init__(
+        self,
+        package: str,
+        folder: Path,
+        files: Mapping[str, bytes],
+        registry: Registry,
+        *,
+        builtin: bool = False,
+    ) -> None:
+        self._builtin = builtin
         self.package = package
         self.folder = folder
         self.sources = {name: _without_utf16(text) for name, text in files.items() if name.endswith(".py")}
@@ -71,13 +80,17 @@ class PackImporter:
         path, registry = str(self.folder / file), self._registry
         registry.loading.append(path)
         try:
-            exec(compile(self.sources[file], path, "exec", dont_inherit=True), vars(module))
+            exec(self._code(file, path), vars(module))
         except BaseException as error:
             self._errors[file] = error
             registry.rules[:] = [rule for rule in registry.rules if rule.origin != path]
             raise
         finally:
             registry.loading.pop()
+
+    def _code(self, file: str, path: str) -> CodeType:
+        cached = SourceFileLoader(self.package, path).get_code(self.package) if self._builtin else None
+        return cached or compile(self.sources[file], path, "exec", dont_inherit=True)
 
     def get_source(self, name: str) -> str | None:
         return decode_source(self.sources[self._files[name]]) if name in self._files else None

@@ -47,7 +47,7 @@ def load_pack(source: PackSource) -> LoadedPack:
     registry = Registry(base=Path(source.project) if local else folder.parent)
     files = _read_sources(folder) if source.files is None else source.files
     package = LOCAL_PACKAGE if local else f"_pack_{hashlib.sha256(source.id.encode()).hexdigest()[:12]}"
-    importer = PackImporter(package, folder, files, registry)
+    importer = PackImporter(package, folder, files, registry, builtin=source.kind == "builtin")
     _prepare_imports(importer, [str(folder.parent), source.project] if local else [])
     pack = LoadedPack(source, registry.rules)
     known = settings_classes()

@@ -36,8 +36,8 @@ class Pool:
             crew = self._crews[pack.id, project] = Crew(pack, project, self._switchboard, self._broker)
             if pack.kind == "builtin":
                 # Its rules are the same everywhere, so a new project starts only the workers that it uses.
-                others = (other for other in self._crews.values() if other.pack.id == pack.id)
-                crew.routes = next(filter(None, (other.routes for other in others)), None)
+                known = (other.routes for other in self._crews.values() if other.pack.id == pack.id)
+                crew.routes = next((each for each in known if each and not each.loaded.failures), None)
         return crew
 
     def private_crew(self, pack: Pack, project: Path) -> Crew:
