@@ -49,10 +49,15 @@ class PackImporter:
 
     def install(self) -> None:
         """Take over the package's name, from an earlier load too."""
-        for name in [name for name in sys.modules if name.partition(".")[0] == self.package]:
-            del sys.modules[name]
+        if self.package in sys.modules:
+            for name in [name for name in sys.modules if name.partition(".")[0] == self.package]:
+                del sys.modules[name]
         others = [each for each in sys.meta_path if getattr(each, "package", None) != self.package]
         sys.meta_path[:] = [self, *others]
+
+    def modules(self) -> list[ModuleType]:
+        """Those that have been imported. A walk over `sys.modules` would unshare 2 MB in each worker."""
+        return [sys.modules[name] for name in self._files if name in sys.modules]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -10,6 +10,7 @@ import traceback
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from captain_hook.catalog import LoadFailure, PackSource
 from captain_hook.importer import PackImporter
@@ -60,7 +61,7 @@ def load_pack(source: PackSource) -> LoadedPack:
             except (Exception, SystemExit) as error:
                 if (failure := _failure(error, str(folder / file), folder, registry)) not in pack.failures:
                     pack.failures.append(failure)
-    in_use = settings_classes() - known | {kind for kind in known if _is_named_in(package, kind)}
+    in_use = settings_classes() - known | {kind for kind in known if _is_named_in(importer.modules(), kind)}
     pack.settings_variables = sorted(BUILTIN_VARIABLES.union(*map(variables_of, in_use)))
     return pack
 
@@ -104,8 +105,7 @@ def _is_hook_file(file: str, source: bytes, local: bool) -> bool:
     return not _OPTS_OUT.search(source) and (not local or _USES_LIBRARY.search(source) is not None)
 
 
-def _is_named_in(package: str, kind: type) -> bool:
-    modules = [module for name, module in sys.modules.items() if name.partition(".")[0] == package]
+def _is_named_in(modules: list[ModuleType], kind: type) -> bool:
     return any(value is kind for module in modules for value in vars(module).values())
 
 
