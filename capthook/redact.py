@@ -97,7 +97,7 @@ def _hide_named_values(text: str) -> str:
             continue
         is_header = ":" in separator and name.lower().endswith(("authorization", "cookie"))
         value = (_LINE_VALUE if is_header else _WORD_VALUE).match(text, match.end())
-        if value and not _is_reference(value[0]):
+        if value and not (_is_reference(value[0]) or value[0].startswith(HIDDEN)):
             kept += [text[position : value.start()], _hidden_in_quotes(value[0])]
             position = value.end()
     return "".join(kept) + text[position:]

@@ -66,6 +66,7 @@ def test_a_token_is_known_by_its_shape(prefix):
         "pytest tests/test_auth.py::test_password",
         "curl https://example.test:8443/a@b",
         "ls task-runner-configuration-files",
+        f"pid 7 (`tool --token {HIDDEN}`) was stopped",
     ],
 )
 def test_ordinary_text_is_kept(text):

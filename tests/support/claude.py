@@ -14,6 +14,7 @@ import pytest
 from capthook.paths import Paths
 from capthook.service import lifecycle
 from tests.support.drive import drive
+from tests.support.world import NEVER_SATURATED
 
 REPOSITORY = Path(__file__).parents[2]
 SYSTEM_PATH = "/usr/bin:/bin"
@@ -39,7 +40,7 @@ class Home:
     def __init__(self, root):
         self.root = Path(root).resolve()
         self.home, self.project = self.root / "home", self.root / "project"
-        self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH}
+        self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH, **NEVER_SATURATED}
         self.paths = Paths.from_env(self.env)
         self.settings_file = self.paths.claude_dir / "settings.json"
         self.home.mkdir(parents=True)
@@ -75,7 +76,7 @@ class Home:
 
     def session(self, script, flags=("--allowedTools", "Bash"), **options):
         """Run one `claude -p` session against a scripted model, and return the report of `drive`."""
-        options = {"timeout": 150, **options}
+        options = {"timeout": 150, **options, "env": NEVER_SATURATED | options.get("env", {})}
         report = drive(claude_binary(), self.home, self.project, script, flags=flags, **options)
         assert not report["timed_out"], report
         return report

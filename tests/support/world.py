@@ -25,6 +25,8 @@ from capthook.supervisor import control
 
 SYSTEM_PATH = "/usr/bin:/bin"
 PATIENCE = 60
+# Or a busy machine would refuse every `go test` and `cargo build` that a test asks about.
+NEVER_SATURATED = {"HOOKS_ADMISSION_LOAD_PER_CORE": "1e6"}
 LIFT_OFFER = re.compile(r"\n\nIf this is meant, .* capthook ticket allow (\w+)$")
 GIT_IDENTITY = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
 
@@ -132,7 +134,7 @@ class World:
         self.root = Path(root).resolve()
         self.home, self.bin = self.root / "home", self.root / "bin"
         self.project = self.home / "project"
-        self.env = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}"}
+        self.env = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", **NEVER_SATURATED}
         self.paths = Paths.from_env(self.env)
         self._agents, self._supervisors, self._counter = [], [], itertools.count(1)
         self.project.mkdir(parents=True)
