@@ -42,8 +42,8 @@ class RuleInfo(msgspec.Struct, frozen=True):
     line: int
     events: tuple[str, ...]
     summary: str = ""
-    # Routing hints: the rule cannot fire for another tool (aliases included), or on a line that runs
-    # none of these programs. None means any.
+    # Routing hints: the rule cannot fire for another tool (aliases included), or on a plain line
+    # that spells none of these words, which are mostly programs. None means any.
     tools: tuple[str, ...] | None = None
     programs: tuple[str, ...] | None = None
     # The globs of its path conditions, so that stale ones can be found.

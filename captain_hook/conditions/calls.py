@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING, ClassVar
 
 from captain_hook.conditions.base import Builtin
+from captain_hook.prefilter import needed_words
 from captain_hook.registry import refuse
 from captain_hook.tools import split_names, with_aliases
 from captain_hook.types import TOOL_EVENTS, Event
@@ -69,6 +70,7 @@ class Command(CommandCondition):
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self._regex = re.compile(pattern)
+        self.only_programs = needed_words(self._regex)
 
     def check(self, evt: BaseHookEvent) -> bool:
         search = self._regex.search
@@ -93,6 +95,8 @@ class HasWords(CommandCondition):
 
     def __init__(self, *words: str) -> None:
         self.words = words
+        fixed = (word for word in " ".join(words).split() if re.fullmatch(r"[\w./:=|-]+", word, re.ASCII))
+        self.only_programs = next((tuple(word.split("|")) for word in fixed), None)
 
     def check(self, evt: BaseHookEvent) -> bool:
         return bool(evt.cmd) and evt.cmd.has_words(self.words)

@@ -14,10 +14,10 @@ from captain_hook.cmd import CommandLine
 from captain_hook.conditions.base import Builtin
 from captain_hook.file import File
 from captain_hook.history.calls import EDIT_TOOLS
-from captain_hook.history.prefilter import could_match
 from captain_hook.history.search import call_finder, latest
 from captain_hook.history.view import History, open_history
 from captain_hook.language import Clause, text_says
+from captain_hook.prefilter import could_match
 from captain_hook.registry import refuse
 from captain_hook.tools import split_names, tool_matches
 from captain_hook.types import Event

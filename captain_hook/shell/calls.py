@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from captain_hook.prefilter import spelled_out
 from captain_hook.shell.command import Command, Redirect, Span, Word, normalize_executable
 from captain_hook.shell.line import (
     CommandLine,
@@ -79,6 +80,10 @@ class Cmd(str):
         return evaluate(self.raw, self.cwd)
 
     @cached_property
+    def _spelled(self) -> str | None:
+        return spelled_out(self.raw)
+
+    @cached_property
     def _calls(self) -> tuple[Call, ...]:
         return tuple([Call(self, occurrence) for occurrence in self.line.occurrences])
 
@@ -87,6 +92,8 @@ class Cmd(str):
         if name is None:
             return self._calls
         name = name.lower()
+        if self._spelled is not None and name not in self._spelled:
+            return ()
         return tuple([call for call in self._calls if call.name == name])
 
     def call(self, name: str) -> Call | None:

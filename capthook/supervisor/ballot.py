@@ -21,7 +21,7 @@ from capthook.supervisor.jobs import NEVER_STARTED, Job, Report
 from capthook.supervisor.journal import RunCounter
 from capthook.supervisor.link import Link
 from capthook.supervisor.pool import Pool
-from capthook.supervisor.routing import Route, Routes, may_run, mcp_segment, spelled_out
+from capthook.supervisor.routing import Route, Routes, may_run, mcp_segment, spelling_of
 
 RESENDS = 2
 _POWERS = {"allow": Cap.APPROVE, "rewrite": Cap.REWRITE}
@@ -86,7 +86,7 @@ class Ballot:
         self._broker = broker
         self._muted = muted
         self._after_reply = after_reply
-        self._spelled = spelled_out(call)
+        self._spelled = spelling_of(call)
         self._mapping: ToolMapping | None = None
         self._mapping_owner: Pack | None = None
         self._outcomes: list[tuple[int, int, Outcome]] = []

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from captain_hook.catalog import RuleInfo, Timing, ToolMapping
+from captain_hook.prefilter import spelled_out
 from capthook.sandbox.frames import Loaded
 from capthook.supervisor.calls import Call
 
-# With no expansion, pipe or input redirect, a line cannot run a program whose name it does not spell.
-_SPELLS_ITS_PROGRAMS = re.compile(r"""[\w \t\n./:=,@%+~&;>#'"-]{0,4096}""", re.ASCII)
-_WITHOUT_QUOTES = str.maketrans("", "", "'\"")
 ROUTES_KEPT = 256
 
 Route = list[tuple[int, RuleInfo]]
@@ -21,12 +17,8 @@ def mcp_segment(tool: str | None) -> str | None:
     return tool.rpartition("__")[2] if tool and tool.startswith("mcp__") else None
 
 
-def spelled_out(call: Call) -> str | None:
-    """A Bash command in lower case and without quotes, if it names every program that it can run."""
-    command = call.command
-    if call.tool != "Bash" or command is None or not _SPELLS_ITS_PROGRAMS.fullmatch(command):
-        return None
-    return command.translate(_WITHOUT_QUOTES).lower()
+def spelling_of(call: Call) -> str | None:
+    return spelled_out(call.command) if call.tool == "Bash" and call.command is not None else None
 
 
 def may_run(rule: RuleInfo, spelled: str | None) -> bool:

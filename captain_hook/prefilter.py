@@ -1,0 +1,65 @@
+"""Rule a command line out without parsing it, by the words that it does not spell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+# The standard library has no public way to look inside a regex.
+_parse = import_module("re._parser").parse
+_WORD = re.compile(r"\w+")
+# With no expansion, escape or input redirect, a line can use only the words that it spells...
+_PLAIN = re.compile(r"""[\w \t\n./:=,@%+~&;|>#'"-]{0,4096}""", re.ASCII)
+_WITHOUT_QUOTES = str.maketrans("", "", "'\"")
+
+
+def spelled_out(command: str) -> str | None:
+    """The line in lower case and without quotes, if that holds every word of every command in it."""
+    if not _PLAIN.fullmatch(command):
+        return None
+    spelled = command.translate(_WITHOUT_QUOTES).lower()
+    # ...unless it puts text together for a shell to read.
+    composes = ("|" in spelled or ">" in spelled) and ("echo" in spelled or "printf" in spelled)
+    return None if composes else spelled
+
+
+def could_match(pattern: str, flags: int) -> Callable[[str], bool]:
+    """A test that is false only of a line that lacks a word which every match must contain."""
+    has_words = _words_test(_parse(pattern, flags))
+    return lambda line: has_words(line.casefold())
+
+
+def needed_words(regex: re.Pattern[str]) -> tuple[str, ...] | None:
+    """Words of which every match contains at least one, if there are such."""
+    return _any_of(_parse(regex.pattern, regex.flags))
+
+
+def _any_of(sequence: Any) -> tuple[str, ...] | None:
+    words, choices = _parts(sequence)
+    candidates: list[tuple[str, ...]] = [(word,) for word in words]
+    for options in choices:
+        if all(found := [_any_of(option) or () for option in options]):
+            candidates.append(sum(found, ()))
+    # The longer its shortest word, the fewer lines it lets through.
+    return max(candidates, key=lambda candidate: min(map(len, candidate)), default=None)
+
+
+def _words_test(sequence: Any) -> Callable[[str], bool]:
+    words, choices = _parts(sequence)
+    tests = [list(map(_words_test, options)) for options in choices]
+    return lambda line: (
+        all(word in line for word in words) and all(any(test(line) for test in options) for options in tests)
+    )
+
+
+def _parts(sequence: Any) -> tuple[list[str], list[list[Any]]]:
+    """The words that a match must hold, and the groups of which it must match one option each."""
+    spelled = "".join(chr(value) if str(kind) == "LITERAL" else " " for kind, value in sequence)
+    choices = [
+        value[1] if str(kind) == "BRANCH" else [value[-1]]
+        for kind, value in sequence
+        if str(kind) in ("BRANCH", "SUBPATTERN")
+    ]
+    return _WORD.findall(spelled.casefold()), choices

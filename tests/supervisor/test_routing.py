@@ -1,0 +1,52 @@
+"""A hint may let too much through, but must never hide a line on which its condition holds."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from captain_hook import Cmd, PreToolUseEvent, Runs
+from captain_hook.catalog import RuleInfo
+from captain_hook.conditions.calls import Command, HasWords
+from captain_hook.prefilter import spelled_out
+from capthook.supervisor.routing import may_run
+
+CORPUS = Path(__file__).parents[1] / "data/corpus/commands.jsonl"
+RESPELLED = ["g'i't \"pu\"sh -f", "GIT push", "sudo /bin/rm -rf x | cat", "sh -c 'r\"\"m -r x'", "r\\m -rf x"]
+LINES = [json.loads(line)["command"] for line in CORPUS.read_text().splitlines()] + RESPELLED
+CONDITIONS = {
+    "runs": Runs("git", "push"),
+    "words": HasWords("git", "push|reset"),
+    "a wildcard first": HasWords("*", "-rf|--hard"),
+    "either word": HasWords("pkill|killall"),
+    "a regex": Command(r"git\s+push"),
+    "branches": Command(r"\b(rm|shred)\s+-\w+"),
+    "a shared prefix": Command(r"git (reset|restore)|rm"),
+    "an optional part": Command(r"(sudo )?rm -r"),
+    "any case": Command(r"(?i)GIT PUSH"),
+    "a lookahead": Command(r"git(?! status)"),
+}
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_routing_skips_only_lines_on_which_the_condition_fails(name):
+    condition = CONDITIONS[name]
+    rule = RuleInfo("r", "f", 1, ("PreToolUse",), programs=condition.only_programs)
+
+    def holds(line):
+        return condition.check(PreToolUseEvent({"tool_name": "Bash", "tool_input": {"command": line}}))
+
+    skipped = [line for line in LINES if not may_run(rule, spelled_out(line))]
+
+    assert skipped and any(map(holds, LINES))
+    assert list(filter(holds, skipped)) == []
+
+
+def test_a_line_that_passes_for_plain_runs_no_program_that_it_does_not_spell():
+    composed = ["printf 'r%s x' m | sh", "echo -n r > s; echo m x >> s; sh s"]
+    for line in [*LINES, *composed]:
+        if (spelled := spelled_out(line)) is not None:
+            cmd = Cmd(line, Path("/"))
+            names = {call.name for call in cmd.calls()} | {run.name for run in cmd.plan if run.name}
+            # `xargs` with no program runs `echo`.
+            assert [name for name in names - {"echo"} if name not in spelled] == [], line
