@@ -186,6 +186,9 @@ class BaseHookEvent:
         editing = isinstance(self.input, WriteCall | EditCall | MultiEditCall | SpanEditCall)
         if self.event is not Event.PreToolUse or self.file is None or not editing:
             return None
+        # A replayed event brings the file as it was.
+        if isinstance(recorded := self._raw.get("pre_image"), str):
+            return recorded
         path = (self.cwd or Path()) / self.file.path
         return read_text(path) if os.path.isfile(path) else ""
 

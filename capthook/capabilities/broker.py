@@ -10,6 +10,7 @@ import importlib
 import logging
 import pkgutil
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -46,6 +47,10 @@ class Broker:
         self.services = [service(context) for service in _service_classes()]
         self._verbs = {verb.request.__name__: verb for service in self.services for verb in service.verbs()}
         self._observers = [s.observe for s in self.services if type(s).observe is not Service.observe]
+
+    def stand_in(self, verbs: Iterable[Verb]) -> None:
+        """Answer these requests in place of their services, as a replay does for the past."""
+        self._verbs.update((verb.request.__name__, verb) for verb in verbs)
 
     async def answer(self, asker: Asker, ask: Ask) -> tuple[Answer, int | None]:
         """The answer, and the descriptor that goes with it. Raises `ProtocolError` on an unknown verb."""

@@ -52,7 +52,7 @@ def try_pack(reading: Reading, allowed: Iterable[Capability], project: Path, pat
     trial = Trial(faults=[*reading.problems, *release_faults(reading)])
     if reading.pack is None:
         return trial
-    pack = _with_powers(reading.pack, reading.manifest.has_capabilities_table, allowed, project, paths)
+    pack = with_powers(reading.pack, reading.manifest.has_capabilities_table, allowed, project, paths)
     run = trio.run(_run, pack, project, paths)
     trial.cases, trial.hooks, trial.sandbox = run.cases, len(run.rules), run.sandbox
     trial.refused = run.refused
@@ -75,7 +75,7 @@ async def _run(pack: Pack, project: Path, paths: Paths) -> TestRun:
         return await engine.run_tests(pack, project)
 
 
-def _with_powers(
+def with_powers(
     pack: Pack, has_table: bool, allowed: Iterable[Capability], project: Path, paths: Paths
 ) -> Pack:
     if pack.kind == "local":

@@ -13,7 +13,7 @@ import msgspec
 
 from captain_hook.catalog import CaseResult, ConditionStep, LoadFailure, PackSource, RuleInfo, ToolMapping
 from capthook.sandbox.confine import Policy
-from capthook.supervisor.calls import Result
+from capthook.supervisor.calls import Result, Source
 
 # Room for a rewrite of the largest payload.
 FRAME_LIMIT = 40 * 1024 * 1024
@@ -48,6 +48,7 @@ class Evaluate(Frame):
     mapping: ToolMapping | None = None
     mapping_is_own: bool = False
     trace: bool = False
+    replayed: bool = False
 
 
 class RunTests(Frame):
@@ -90,7 +91,7 @@ class Ask(Frame):
 
 
 class Ruled(Frame):
-    """One rule returned something, raised, or (when tracing) stayed quiet."""
+    """One rule returned something, raised, or (when tracing or replaying) stayed quiet."""
 
     rule: int
     milliseconds: float
@@ -99,6 +100,7 @@ class Ruled(Frame):
     # It tried to end the process or ran out of memory, which counts as a crash.
     crashed: bool = False
     steps: tuple[ConditionStep, ...] = ()
+    consulted: tuple[Source, ...] = ()
 
 
 class Tested(Frame):

@@ -14,7 +14,8 @@ from captain_hook.catalog import ConditionStep
 from capthook.sandbox.frames import Done, Evaluate, Ruled
 from capthook.sandbox.worker_host import JobHost
 from capthook.sandbox.worker_scheduler import Scheduler
-from capthook.supervisor.calls import Result
+from capthook.sandbox.worker_sources import CONSULTED, watch_disk
+from capthook.supervisor.calls import Result, Source
 from capthook.text import shorten
 
 MESSAGE_LIMIT = 30_000
@@ -32,6 +33,8 @@ class Evaluation:
         self._event: BaseHookEvent | None = None
         self._microseconds = [0] * len(order.rules)
         self._finished = 0
+        if order.replayed:
+            watch_disk(pack.source.hooks_dir)
         host.unstarted = len(order.rules)
         scheduler.ready.extend([self._run_next] * len(order.rules))
 
@@ -43,6 +46,9 @@ class Evaluation:
         index = order.rules[position]
         steps: list[ConditionStep] | None = [] if order.trace else None
         result, error, crashed = None, None, False
+        consulted: set[Source] = set()
+        if order.replayed:
+            CONSULTED.set(consulted)
         started = time.perf_counter()
         try:
             result = self._result_of(self._pack.rules[index], steps)
@@ -52,8 +58,12 @@ class Evaluation:
         elapsed = time.perf_counter() - started
         self._microseconds[position] = int(elapsed * 1e6)
         send = self._scheduler.channel.send
-        if result or error or order.trace:
-            send(Ruled(order.job, index, elapsed * 1e3, result, error, crashed, tuple(steps or ())))
+        if consulted:
+            # The event remembers what it read, and the next rule must be seen to read it too.
+            self._event = None
+        if result or error or order.trace or consulted:
+            details = tuple(steps or ()), tuple(sorted(consulted))
+            send(Ruled(order.job, index, elapsed * 1e3, result, error, crashed, *details))
         self._finished += 1
         if self._finished == len(order.rules):
             send(Done(order.job, self._microseconds))

@@ -17,6 +17,7 @@ from captain_hook.host import CapabilityError, HostError, Reply, Request, reply_
 from captain_hook.host.session import PRINTED, ReadVariable, WriteLog
 from capthook.sandbox.frames import Failure, Parked
 from capthook.sandbox.worker_scheduler import Scheduler
+from capthook.sandbox.worker_sources import note_request
 
 
 class SessionEnviron(dict[str, str]):
@@ -95,6 +96,7 @@ class JobHost:
 
     def call(self, request: Request[Reply]) -> Reply:
         verb, body = type(request).__name__, msgspec.msgpack.encode(request)
+        note_request(verb)
         # Loading and tests have no deadline, and nothing else to do meanwhile.
         if request.parks and self._deadline is not None and self._scheduler.can_park():
             self.parked += 1

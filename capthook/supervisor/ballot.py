@@ -62,7 +62,13 @@ class RuleJob(Job):
         elif isinstance(frame, Ruled) and frame.rule in self.silent:
             rule = self.silent.pop(frame.rule)
             outcome = Outcome(
-                self.asker.pack, rule, frame.result, frame.error, frame.milliseconds, frame.steps
+                self.asker.pack,
+                rule,
+                frame.result,
+                frame.error,
+                frame.milliseconds,
+                frame.steps,
+                frame.consulted,
             )
             self._ballot.count(self._share, frame.rule, outcome, crashed=frame.crashed)
         else:
@@ -140,7 +146,7 @@ class Ballot:
             outcome.result = Result("block", rule.on_incomplete)
         if outcome.result and not (self._is_empowered(outcome) and fires.reserve(self.call, outcome)):
             outcome.result = None
-        if outcome.result and outcome.result.verdict == "block":
+        if outcome.result and outcome.result.verdict == "block" and not self.call.replayed:
             self._blocked = "block" in self.call.abilities.verdicts and not self._after_reply
         self._outcomes.append((share.position, index, outcome))
 
@@ -220,6 +226,7 @@ class Ballot:
             self._mapping,
             self._mapping_owner is crew.pack,
             call.trace,
+            call.replayed,
         )
         worker.start(job, order)
 

@@ -18,6 +18,8 @@ from capthook.packs.pack import Pack
 NOTES_PER_SESSION = 50
 ASKS_REMEMBERED = 256
 Verdict = Literal["block", "ask", "rewrite", "allow", "warn", "none"]
+# What a rule can consult that a transcript does not record.
+Source = Literal["disk", "processes", "program", "model"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Outcome:
     error: str | None = None
     milliseconds: float = 0
     steps: tuple[ConditionStep, ...] = ()
+    # Only known for a replayed call.
+    consulted: tuple[Source, ...] = ()
 
 
 @dataclass(eq=False)
@@ -149,6 +153,8 @@ class Call:
     allow_models: bool = False
     # Report every rule that looked at the event, with its conditions.
     trace: bool = False
+    # From a past session. Every rule is waited for, and reports what it consulted.
+    replayed: bool = False
     # During inline tests, the folder that holds their fixtures.
     scratch: Path | None = None
     # Run once the call is over, with the decision, or with None if it never reached the agent.
