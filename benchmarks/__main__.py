@@ -42,18 +42,30 @@ def main(cases: tuple[str, ...], runs: int, as_json: bool) -> None:
     if as_json:
         print_json({"machine": machine, "rows": [{**vars(row), "ratio": row.ratio} for row in rows]})
     else:
-        print_table(["case", "ms", "against", "ms", "ratio", "target"], map(cells, rows))
+        print_table(["case", "", "against", "", "ratio", "target"], map(cells, rows))
         say(f"\n{machine}")
     sys.exit(0 if all(row.on_target for row in rows) else 1)
 
 
 def cells(row: Row) -> list[str]:
-    target = f"{in_words(row.at_most)}: {'met' if row.on_target else 'MISSED'}" if row.at_most else ""
-    ours, theirs = f"{row.seconds * 1000:.2f}", f"{row.peer_seconds * 1000:.2f}"
-    return [row.case, ours, row.peer, theirs, in_words(row.ratio), target]
+    target = f"{in_words(row.at_most, row)}: {'met' if row.on_target else 'MISSED'}" if row.at_most else ""
+    return [
+        row.case,
+        amount(row.ours, row),
+        row.peer,
+        amount(row.theirs, row),
+        in_words(row.ratio, row),
+        target,
+    ]
 
 
-def in_words(ratio: float) -> str:
+def amount(value: float, row: Row) -> str:
+    return f"{value * 1000:.2f} ms" if row.unit == "s" else f"{value:.4g} {row.unit}"
+
+
+def in_words(ratio: float, row: Row) -> str:
+    if row.unit != "s":
+        return f"{ratio:.0%}"
     return f"{1 / ratio:.1f}x faster" if ratio < 1 else f"{ratio:.1f}x as long"
 
 

@@ -12,29 +12,34 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from capthook.claude.events import TIMEOUTS
 from capthook.cli.client import hook_argv
+from capthook.paths import Paths
 from capthook.service import lifecycle
+from capthook.supervisor import control
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PAYLOADS = REPOSITORY / "tests/data/payloads"
 PEERS = REPOSITORY / ".tools/peers"
 WARM_UP_RUNS = 5
+SOURCE = "".join(f"def times_{n}(value):\n    return value * {n}\n\n\n" for n in range(50))
 
 
 @dataclass(frozen=True)
 class Row:
     case: str
-    seconds: float
+    ours: float
     peer: str
-    peer_seconds: float
+    theirs: float
     # The highest ratio that meets the target.
     at_most: float | None = None
+    unit: str = "s"
 
     @property
     def ratio(self) -> float:
-        return self.seconds / self.peer_seconds
+        return self.ours / self.theirs
 
     @property
     def on_target(self) -> bool:
@@ -56,6 +61,23 @@ class Bench:
 
     def __exit__(self, *_: object) -> None:
         lifecycle.stop(self.env)
+
+    def activate_builtins(self, project: Path | None = None) -> None:
+        """Make it a Go, Python and Graphite project, with one source file."""
+        for name in ("go.mod", "pyproject.toml", ".git/.graphite_repo_config"):
+            ((project or self.project) / name).touch()
+        ((project or self.project) / "app.py").write_text(SOURCE)
+
+    def supervisor(self) -> dict[str, Any]:
+        """The status of the running supervisor."""
+        return control.request(Paths.from_env(self.env), "status") or sys.exit("No supervisor is running.")
+
+    def edit(self) -> bytes:
+        """A small edit to the file that `activate_builtins` wrote."""
+        change = {"old_string": "    return value * 7\n", "new_string": "    return value * 70\n"}
+        return self.payload(
+            "PreToolUse-Edit", tool_input={"file_path": str(self.project / "app.py"), **change}
+        )
 
     def client(self, event: str = "PreToolUse", program: Sequence[str] | None = None) -> list[str]:
         return hook_argv(event, TIMEOUTS[event], self.env, program)
@@ -96,3 +118,16 @@ def npm_peer(package: str, version: str) -> list[str]:
         install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", str(prefix)]
         subprocess.run([*install, f"{package}@{version}"], stdout=sys.stderr, check=True)
     return [node, os.path.realpath(script)]
+
+
+def pypi_peer(package: str, version: str, python: str) -> list[str]:
+    """The command of a PyPI package, installed on first use in an environment of its own."""
+    prefix = PEERS / f"{package}-{version}"
+    script = prefix / "bin" / package
+    if not script.exists():
+        if not shutil.which(python):
+            sys.exit(f"The peer {package} needs {python}, which is not on PATH.")
+        subprocess.run([python, "-m", "venv", prefix], check=True)
+        install = [prefix / "bin/python", "-m", "pip", "install", "--quiet", f"{package}=={version}"]
+        subprocess.run(install, stdout=sys.stderr, check=True)
+    return [str(script)]

@@ -12,9 +12,9 @@ from capthook.packs.scaffold import scaffold
 PACKS = 20
 TARGET = 2.5
 RULES = {
-    # The usual kind of rule. Its pack is only woken for a line that runs the program.
+    # The usual kind of rule. Its pack is only woken for a line that names the program.
     "block_command": "block_command(['tool{n}', 'wipe'], reason='guard {n}')",
-    # The dearest kind: every pack is woken for every command, and parses it.
+    # The dearest kind: every pack is woken for every command.
     "a handler": """
 @on(Event.PreToolUse, only_if=[Tool("Bash")])
 def guard(evt):
@@ -27,7 +27,9 @@ def guard(evt):
 def measure(bench: Bench) -> Iterator[Row]:
     for number, (kind, rule) in enumerate(RULES.items()):
         with Bench(bench.root / str(number), bench.runs) as crowded:
-            _install_packs(crowded, rule)
+            bench.activate_builtins()
+            crowded.activate_builtins()
+            install_packs(crowded, rule, PACKS)
             for n in range(PACKS):
                 # A pack that did not load would cost nothing.
                 reply = crowded.call(crowded.client(), crowded.bash(f"tool{n} wipe"))
@@ -45,9 +47,9 @@ def measure(bench: Bench) -> Iterator[Row]:
         )
 
 
-def _install_packs(bench: Bench, rule: str) -> None:
+def install_packs(bench: Bench, rule: str, count: int) -> None:
     claude, installs = bench.home / ".claude", {}
-    for n in range(PACKS):
+    for n in range(count):
         root = claude / f"plugins/cache/bench/pack{n}"
         scaffold(root)
         (root / "capt-hook/hooks/guard.py").write_text("from captain_hook import *\n" + rule.format(n=n))

@@ -1,4 +1,4 @@
-"""One PreToolUse call to a running supervisor with the builtin packs, timed as a whole process."""
+"""One PreToolUse call to a running supervisor with all builtin packs active, timed as a whole process."""
 
 from __future__ import annotations
 
@@ -7,29 +7,57 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.harness import Bench, Row, npm_peer
+from benchmarks.harness import Bench, Row, npm_peer, pypi_peer
 from capthook.cli.client import NATIVE, fallback_program
 
-PEER, PEER_VERSION = "cc-safety-net", "2.4.5"
-FLOOR = "/bin/true"
-TARGET = 1 / 15
-COMMANDS = {"git status": None, "git push --force origin main": "deny"}
+LONG_LINE = (
+    'cd "$CLAUDE_PROJECT_DIR" && git diff --stat HEAD -- app.py | tail -n 5 && '
+    "grep -n 'def times_' app.py | wc -l && python -m pytest -q -x tests/test_app.py 2>&1 | tail -n 20; "
+    'echo "the exit status is $?"'
+)
+# The highest ratio to each peer that meets the target.
+TARGETS = {"cc-safety-net": 1 / 20, "capt-hook run": 1 / 200, "/bin/true": 5}
+FALLBACK_TARGET = 1 / 4
+
+
+def safety_net() -> list[str]:
+    return [*npm_peer("cc-safety-net", "2.4.5"), "hook", "--coding-cli"]
+
+
+def captain_hook() -> list[str]:
+    return [*pypi_peer("capt-hook", "12.105.6", "python3.13"), "run", "PreToolUse"]
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    clients = {"C client": bench.client(program=[str(NATIVE)])} if NATIVE.exists() else {}
-    clients["Python client"] = bench.client(program=fallback_program())
-    guards = {**clients, PEER: [*npm_peer(PEER, PEER_VERSION), "hook", "--coding-cli"]}
-    programs = {**guards, FLOOR: [shutil.which("true") or FLOOR]}
-    for command, expected in COMMANDS.items():
-        payload = bench.bash(command)
-        for name, argv in guards.items():
-            # A fast wrong answer is not a result.
-            reply = json.loads(bench.call(argv, payload) or "{}")
-            if reply.get("hookSpecificOutput", {}).get("permissionDecision") != expected:
-                raise SystemExit(f"{name} answered `{command}` with {reply}")
+    if not NATIVE.exists():
+        raise SystemExit("The C client is not built. Install a C compiler, and set up .venv again.")
+    bench.activate_builtins()
+    guards = {
+        "C client": bench.client(program=[str(NATIVE)]),
+        "Python client": bench.client(program=fallback_program()),
+        "cc-safety-net": safety_net(),
+        "capt-hook run": captain_hook(),
+    }
+    programs = {**guards, "/bin/true": [shutil.which("true") or "/bin/true"]}
+    payloads = {
+        "git status": bench.bash("git status"),
+        "200 characters": bench.bash(LONG_LINE),
+        "Edit": bench.edit(),
+    }
+    for name, argv in guards.items():
+        # A fast wrong answer is not a result.
+        expect(bench, name, argv, bench.bash("rm -rf ~"), "deny")
+        for payload in payloads.values():
+            expect(bench, name, argv, payload, None)
+    for case, payload in payloads.items():
         times = bench.medians({name: partial(bench.call, argv, payload) for name, argv in programs.items()})
-        for name in clients:
-            case = f"{name}, `{command}`"
-            yield Row(case, times[name], PEER, times[PEER], TARGET if name == "C client" else None)
-            yield Row(case, times[name], FLOOR, times[FLOOR])
+        for peer, target in TARGETS.items():
+            yield Row(f"Warm call: {case}", times["C client"], peer, times[peer], target)
+        peer = "cc-safety-net"
+        yield Row(f"Python client: {case}", times["Python client"], peer, times[peer], FALLBACK_TARGET)
+
+
+def expect(bench: Bench, name: str, argv: list[str], payload: bytes, decision: str | None) -> None:
+    reply = json.loads(bench.call(argv, payload) or "{}")
+    if reply.get("hookSpecificOutput", {}).get("permissionDecision") != decision:
+        raise SystemExit(f"{name} answered {reply} to {payload!r}")

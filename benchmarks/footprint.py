@@ -1,0 +1,66 @@
+"""Memory of all our processes when idle, and the size of an installation."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from benchmarks.harness import PAYLOADS, REPOSITORY, Bench, Row
+from benchmarks.plugin_packs import RULES, install_packs
+
+# Megabytes, by the number of projects.
+MEMORY_BUDGETS = {1: 120, 10: 400}
+DISK_BUDGET = 120
+# For the rules that run after a reply.
+SETTLE_SECONDS = 2
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    install_packs(bench, RULES["a handler"], 1)
+    for count in range(1, max(MEMORY_BUDGETS) + 1):
+        bench.project = bench.root / f"project-{count}"
+        work_in_new_project(bench)
+        if count in MEMORY_BUDGETS:
+            time.sleep(SETTLE_SECONDS)
+            status = bench.supervisor()
+            case = f"Memory, 8 packs, {count} project(s), {len(status['workers'])} workers"
+            yield Row(case, memory(status["pid"]), "budget", MEMORY_BUDGETS[count], 1, "MB")
+    yield Row("Installed size", installed_size(bench), "budget", DISK_BUDGET, 1, "MB")
+
+
+def work_in_new_project(bench: Bench) -> None:
+    """The seven builtins and one plugin see a session start, a prompt, a command, an edit and a stop."""
+    bench.env["CLAUDE_PROJECT_DIR"] = str(bench.project)
+    subprocess.run(["git", "init", "-q", bench.project], env=bench.env, check=True)
+    bench.activate_builtins()
+    for event in ("SessionStart", "UserPromptSubmit", "PreToolUse-Bash", "PostToolUse-Bash"):
+        send(bench, event)
+    bench.call(bench.client(), bench.bash("git status"))
+    bench.call(bench.client(), bench.edit())
+    for event in ("PostToolUse-Edit", "Stop"):
+        send(bench, event)
+
+
+def send(bench: Bench, capture: str) -> None:
+    name = min(PAYLOADS.glob(f"{capture}*.json"), key=lambda path: len(path.name)).stem
+
+    bench.call(bench.client(capture.partition("-")[0]), bench.payload(name, session_id=bench.project.name))
+
+
+def memory(pid: int) -> float:
+    """Proportional set size, which counts a shared page once. macOS has only the unique size."""
+    supervisor = psutil.Process(pid)
+    sizes = (process.memory_full_info() for process in (supervisor, *supervisor.children(recursive=True)))
+    return sum(getattr(size, "pss", size.uss) for size in sizes) / 1e6
+
+
+def installed_size(bench: Bench) -> float:
+    """capthook and its dependencies, with their bytecode."""
+    target = bench.root / "installed"
+    install = ["pip", "install", "--quiet", "--target", target, "--constraint", "requirements.lock", "."]
+    subprocess.run([sys.executable, "-m", *install], cwd=REPOSITORY, stdout=sys.stderr, check=True)
+    return sum(path.stat().st_size for path in target.rglob("*") if path.is_file()) / 1e6
