@@ -14,6 +14,8 @@ from functools import cache
 from typing import Any
 
 PRELOADED = ["capthook.sandbox.worker_preload"]
+# Without dill, multiprocess uses pickle, which is all that we need, and saves 70 ms and 3 MB a process.
+WITHOUT_DILL = "import sys; sys.modules['dill'] = None; "
 _starting = threading.Lock()
 _forkservers: list[int] = []
 
@@ -74,6 +76,7 @@ def _keep_only(channel: socket.socket) -> None:
 
 @cache
 def _context() -> Any:
+    sys.modules.setdefault("dill", None)  # type: ignore[arg-type]
     import multiprocess.resource_tracker
     import multiprocess.util
 
@@ -94,12 +97,14 @@ def _spawn_isolated(executable: str | bytes, argv: Sequence[str | bytes], descri
     Its own way passes on our environment, and puts the working directory, which
     may be a stranger's repository, on the import path of an unconfined process.
     """
+    words = list(map(os.fsdecode, argv))
+    words[words.index("-c") + 1] = WITHOUT_DILL + words[words.index("-c") + 1]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, True)
     try:
         pid = os.posix_spawn(
             executable,
-            [argv[0], "-I", "-X", "utf8", *argv[1:]],
+            [words[0], "-I", "-X", "utf8", *words[1:]],
             {},
             file_actions=[(os.POSIX_SPAWN_OPEN, standard, os.devnull, os.O_RDWR, 0) for standard in (0, 1)],
             setpgroup=0,
