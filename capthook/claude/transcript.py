@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
@@ -14,6 +14,7 @@ from captain_hook.host.history import Entry, Invocation, ToolResult
 from capthook.supervisor.history.records import TEXT_LIMIT, Record, WorkChange, clipped
 
 LINE_LIMIT = 64 * 1024 * 1024
+Shape = TypeVar("Shape")
 _NOTIFICATION = "<task-notification>"
 # Text in the user's role that the user did not write.
 _NOT_THE_USER = (
@@ -108,7 +109,7 @@ def read_records(file: BinaryIO) -> Iterator[tuple[int, Record]]:
 
 def parse_line(data: bytes) -> Record | None:
     """None if `data` is not a transcript line."""
-    line = _decoded(data)
+    line = decode_line(data, _decode)
     if line is None:
         return None
     agent = (line.agent_id or "sidechain") if line.is_sidechain else ""
@@ -142,9 +143,10 @@ def response_text(response: Any) -> str:
     return _plain_text(response)
 
 
-def _decoded(data: bytes) -> _Line | None:
+def decode_line(data: bytes, decode: Callable[[bytes], Shape]) -> Shape | None:
+    """None if `data` is not JSON of the shape that `decode` wants."""
     try:
-        return _decode(data)
+        return decode(data)
     except (msgspec.ValidationError, RecursionError):
         return None
     except ValueError:
@@ -152,7 +154,7 @@ def _decoded(data: bytes) -> _Line | None:
     # JavaScript cuts strings between the halves of a surrogate pair, which a strict parser refuses.
     try:
         lenient = json.loads(data.decode("utf-8-sig", errors="replace"))
-        return _decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+        return decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
 
