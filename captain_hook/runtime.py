@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from pkgutil import walk_packages
 from typing import Any
 
 import captain_hook
@@ -25,5 +26,5 @@ def make_event(
 
 def preload() -> None:
     """Import the whole library, so that workers forked from this process share it."""
-    for module in captain_hook._EXPORTS:
-        import_module(f"captain_hook.{module}")
+    for module in walk_packages(captain_hook.__path__, "captain_hook."):
+        import_module(module.name)

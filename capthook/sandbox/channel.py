@@ -16,13 +16,14 @@ READ_SIZE = 64 * 1024
 # The supervisor is trusted, and may send a whole pack's sources.
 INCOMING_LIMIT = 1 << 31
 _ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(16 * array.array("i").itemsize)
+_decoder = msgspec.msgpack.Decoder(ToWorker)
 
 
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._fd = connection.fileno()
-        self._reader: FrameReader[ToWorker] = FrameReader(msgspec.msgpack.Decoder(ToWorker), INCOMING_LIMIT)
+        self._reader: FrameReader[ToWorker] = FrameReader(_decoder, INCOMING_LIMIT)
         self._frames: deque[ToWorker] = deque()
         self._writing = threading.Lock()
         # In the order of the answers that announce them.

@@ -3,6 +3,8 @@
 import compileall
 import gc
 
+import multiprocess.popen_forkserver  # noqa: F401
+
 from captain_hook import runtime
 from captain_hook.catalog import PackSource
 from capthook.packs.sites import BUILTIN_DIR
