@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal
 
 import click
 import msgspec
@@ -17,28 +18,69 @@ from capthook.text import printable
 
 # Wide enough that a row in a pipe is never folded.
 PIPE_WIDTH = 10_000
+NARROWEST = 20
+VERDICT_STYLES = {
+    **dict.fromkeys(("block", "error", "fault", "signal"), "red"),
+    **dict.fromkeys(("ask", "warn"), "yellow"),
+    **dict.fromkeys(("lifted", "confirmed"), "magenta"),
+    "rewrite": "cyan",
+    "allow": "green",
+}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def console() -> Console:
     width = None if sys.stdout.isatty() else PIPE_WIDTH
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+    # Left to itself, rich keeps bold and dim under NO_COLOR.
+    colors: Literal["auto"] | None = None if os.environ.get("NO_COLOR") else "auto"
+    return Console(markup=False, highlight=False, emoji=False, width=width, color_system=colors)
 
 
 def say(text: str = "", style: str = "") -> None:
     console().print(Text(printable(text, keep="\n"), style), soft_wrap=True)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def hang(lead: Text, body: Text, indent: int | None = None) -> None:
+    """Print `body` after `lead`, folded at words. Later lines start at `indent`, or below its start."""
+    out = console()
+    margin = Text(" " * (len(lead) if indent is None else indent))
+    lead = _harmless(lead)
+    for paragraph in _harmless(body).split(allow_blank=True):
+        first = paragraph.wrap(out, max(out.width - len(lead), NARROWEST))[0]
+        rest = paragraph[len(paragraph) - len(paragraph.plain[len(first) :].lstrip()) :]
+        for line in (first, *(rest.wrap(out, max(out.width - len(margin), NARROWEST)) if rest else ())):
+            _print_line(out, lead + line)
+            lead = margin
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: Collection[str] = ()
+) -> None:
+    """The columns that are named in `numbers` align to the right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", justify="right" if heading in numbers else "left")
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(str(cell))) for cell in row))
-    console().print(table)
+        table.add_row(
+            *(_harmless(cell) if isinstance(cell, Text) else Text(printable(str(cell))) for cell in row)
+        )
+    out = console()
+    for line in out.render_lines(table, pad=False):
+        _print_line(out, Text.assemble(*((part.text, part.style or "") for part in line)))
 
 
 def print_json(value: Any) -> None:
     # ASCII-only output keeps control and bidirectional characters escaped.
     click.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+
+def _print_line(out: Console, line: Text) -> None:
+    line.rstrip()
+    out.print(line, soft_wrap=True)
+
+
+def _harmless(text: Text) -> Text:
+    if text.plain.replace("\n", "").isprintable():
+        return text
+    return Text(printable(text.plain, keep="\n"), text.style)

@@ -1,0 +1,127 @@
+"""An explanation as a person reads it. The verdict comes last, where the eye lands."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from rich.text import Text
+
+from capthook.cli.output import VERDICT_STYLES, hang, say
+from capthook.insight.explanation import Explanation, PackTime, Program, Reading, RuleAccount
+from capthook.text import counted, duration, shorten
+
+PROGRAMS_SHOWN = 20
+LINE_SHOWN = 400
+_NEEDS_QUOTES = re.compile(r"""[\s'"\\;&|<>()]|^$""")
+_HEADLINES = {
+    "deny": "Denied",
+    "ask": "The user is asked",
+    "rewrite": "Rewritten",
+    "allow": "Approved without a prompt",
+}
+
+
+def show(explanation: Explanation, only: str | None, *, verbose: bool) -> None:
+    """`only` is the name of the one rule to show."""
+    if explanation.reading:
+        _show_reading(explanation.reading, explanation.cwd)
+    else:
+        about = (explanation.event, explanation.tool, explanation.subject)
+        say(shorten(" ".join(filter(None, about)), LINE_SHOWN), "bold")
+    say()
+    hidden = 0
+    for pack in explanation.packs:
+        rules = [rule for rule in explanation.rules if rule.pack == pack.id]
+        shown = [rule for rule in rules if (rule.name == only if only else verbose or _is_notable(rule))]
+        hidden += len(rules) - len(shown)
+        if shown or not only:
+            _show_pack(pack, shown, [] if only else [rule for rule in rules if rule not in shown])
+    if hidden and not only:
+        say("--verbose lists every rule, and --rule ID says why one did not fire.", "dim")
+    say()
+    _show_verdict(explanation)
+    for notice in explanation.for_user:
+        say()
+        hang(Text("The user is told: ", "yellow"), Text(notice.removeprefix("capthook: ")), indent=2)
+
+
+def _is_notable(rule: RuleAccount) -> bool:
+    """Builtins have too many rules to list the quiet ones."""
+    if rule.result in ("quiet", "unsure"):
+        return not rule.pack.startswith("builtin:")
+    return rule.result != "skipped" or rule.off
+
+
+def _show_reading(reading: Reading, cwd: Path) -> None:
+    say("The line runs" if reading.programs else "The line runs no program", "bold")
+    for program in reading.programs[:PROGRAMS_SHOWN]:
+        words = [word if word in program.unknown else _quoted(word) for word in program.argv]
+        line = shorten(" ".join([*words, *program.redirects]).replace("\n", "\\n"), LINE_SHOWN)
+        hang(Text("  "), Text.assemble(line, (_circumstances(program, cwd), "dim")), indent=6)
+    if (more := len(reading.programs) - PROGRAMS_SHOWN) > 0:
+        say(f"  and {more} more, which --json lists", "dim")
+    if reading.unreadable:
+        hang(Text("  "), Text(f"It may run more: {reading.unreadable}.", "yellow"))
+
+
+def _quoted(word: str) -> str:
+    return shlex.quote(word) if _NEEDS_QUOTES.search(word) else word
+
+
+def _circumstances(program: Program, cwd: Path) -> str:
+    notes = [
+        program.remote and "on another host",
+        program.wrappers and f"through {', '.join(program.wrappers)}",
+        program.directory != str(cwd) and f"in {program.directory.removeprefix(f'{cwd}/')}",
+        program.unknown and f"{shorten(', '.join(program.unknown), 60)} known only when it runs",
+    ]
+    return f"  ({'; '.join(said)})" if (said := [str(note) for note in notes if note]) else ""
+
+
+def _show_pack(pack: PackTime, shown: list[RuleAccount], folded: list[RuleAccount]) -> None:
+    facts = [] if pack.milliseconds is None else [duration(pack.milliseconds)]
+    if quiet := sum(rule.result == "quiet" for rule in folded):
+        facts.append(f"{counted(quiet, 'rule')} quiet")
+    if unsure := sum(rule.result == "unsure" for rule in folded):
+        facts.append(f"{unsure} may ask a model (--models)")
+    if skipped := sum(rule.result == "skipped" for rule in folded):
+        facts.append(f"{skipped} for other calls")
+    hang(Text(f"{pack.id}  ", "bold"), Text(", ".join(facts) or ("" if shown else "no rules"), "dim"))
+    for rule in shown:
+        result = Text(f"  {rule.result:<9}", VERDICT_STYLES.get(rule.result, "dim"))
+        hang(result, Text.assemble(rule.name, (f"  {rule.source}", "dim")))
+        hang(Text(" " * len(result)), Text(rule.why + _fate(rule), "dim"))
+
+
+def _fate(rule: RuleAccount) -> str:
+    if rule.carried or rule.result in ("quiet", "unsure", "skipped", "error"):
+        return ""
+    return "; the reply does not carry its result"
+
+
+def _show_verdict(explanation: Explanation) -> None:
+    decision = explanation.decision
+    if decision == "none":
+        hang(Text("No objection. ", "bold green"), Text(_what_follows(explanation)), indent=0)
+    else:
+        say(_HEADLINES[decision], f"bold {VERDICT_STYLES['block' if decision == 'deny' else decision]}")
+    if (updated := explanation.updated_input) is not None:
+        hang(Text("  It becomes: "), Text(str(updated.get("command") or json.dumps(updated))), indent=4)
+    if explanation.message and decision in ("deny", "ask"):
+        hang(Text("  "), Text(explanation.message))
+    advice = explanation.context if decision in ("deny", "ask") else explanation.message
+    later = [rule.message for rule in explanation.rules if rule.later and rule.carried]
+    for heading, text in (
+        ("The agent is told", advice),
+        *(("At the next event, the agent is told", text) for text in later),
+    ):
+        if text:
+            say(f"\n{heading}", "bold")
+            hang(Text("  "), Text(text))
+
+
+def _what_follows(explanation: Explanation) -> str:
+    return "Claude Code's own permissions decide." if explanation.event == "PreToolUse" else ""

@@ -1,0 +1,119 @@
+"""A project's rules, by the names that a user types."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from captain_hook.catalog import RuleInfo
+from capthook.errors import CapthookError
+from capthook.packs.lookup import short_forms
+from capthook.packs.pack import ActivePacks, Pack
+from capthook.packs.trial import describe_failure
+from capthook.paths import Paths
+from capthook.sandbox.frames import Loaded
+from capthook.supervisor.engine import Engine, open_engine
+
+LOADED_AT_ONCE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    pack: Pack
+    rule: RuleInfo
+    # Its id, or PACK/ID if another pack uses that id too.
+    name: str
+    off: bool
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.pack.id, self.rule.id
+
+    @property
+    def source(self) -> str:
+        return f"{self.rule.file}:{self.rule.line}"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    project: Path
+    active: ActivePacks
+    loaded: Mapping[Pack, Loaded]
+    rules: Sequence[Listed]
+
+    @property
+    def problems(self) -> list[str]:
+        """Why some rules may be missing."""
+        failures = (
+            f"{pack.id} does not load: {describe_failure(failure)}"
+            for pack, loaded in self.loaded.items()
+            for failure in loaded.failures
+        )
+        return [*self.active.problems, *failures]
+
+    def find(self, name: str) -> Listed:
+        matches = [listed for listed in self.rules if is_named(name, *listed.key)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            names = " or ".join(listed.name for listed in matches)
+            raise CapthookError(f"more than one pack has a rule `{name}`. Name it as {names}.")
+        names_here = [listed.name for listed in self.rules]
+        close = [each for each in names_here if name in each] or difflib.get_close_matches(name, names_here)
+        advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules --all` lists them."
+        raise CapthookError("\n".join([f"{self.project} has no rule `{name}`. {advice}", *self.problems]))
+
+
+def is_named(name: str, pack_id: str, rule_id: str) -> bool:
+    """Whether `name` is the rule's ID or PACK/ID."""
+    return name == rule_id or (
+        name.endswith(f"/{rule_id}") and is_pack_named(name.removesuffix(f"/{rule_id}"), pack_id)
+    )
+
+
+def is_pack_named(name: str, pack_id: str) -> bool:
+    return bool(name) and name in (pack_id, *short_forms(pack_id))
+
+
+async def load_packs(engine: Engine, packs: Sequence[Pack], project: Path) -> dict[Pack, Loaded]:
+    """Load each in its sandbox, side by side."""
+    loaded: dict[Pack, Loaded] = {}
+    limiter = trio.CapacityLimiter(LOADED_AT_ONCE)
+
+    async def load(pack: Pack) -> None:
+        async with limiter:
+            loaded[pack] = await engine.inspect(pack, project)
+
+    async with trio.open_nursery() as nursery:
+        for pack in packs:
+            nursery.start_soon(load, pack)
+    return {pack: loaded[pack] for pack in packs}
+
+
+async def take_inventory(engine: Engine, project: Path) -> Inventory:
+    active = await engine.active_packs(project)
+    loaded = await load_packs(engine, active.packs, project)
+    engine.switches.refresh()
+    is_off = engine.switches.muted(project)
+    uses = Counter(rule.id for each in loaded.values() for rule in each.rules)
+    rules = [
+        Listed(
+            pack, rule, rule.id if uses[rule.id] == 1 else f"{pack.id}/{rule.id}", is_off(pack.id, rule.id)
+        )
+        for pack, each in loaded.items()
+        for rule in each.rules
+    ]
+    return Inventory(project, active, loaded, rules)
+
+
+def read_inventory(paths: Paths, project: Path, environ: Mapping[str, str]) -> Inventory:
+    async def take() -> Inventory:
+        async with open_engine(paths, environ) as engine:
+            return await take_inventory(engine, project)
+
+    return trio.run(take)
