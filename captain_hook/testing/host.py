@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, cast
 from captain_hook.history.fixtures import HistoryFactory
 from captain_hook.host import Host, Reply, Request, activate, state
 from captain_hook.host.history import HistoryRequest
-from captain_hook.host.programs import Finished, Notify, RunGit, RunProgram
+from captain_hook.host.programs import FindProgram, Finished, Notify, RunGit, RunProgram
 from captain_hook.host.session import LeaveNote, VariableIsSet
 from captain_hook.llm.stub import MODEL_REQUESTS, ModelStub
 from captain_hook.testing.types import Input
@@ -67,6 +67,8 @@ class FixtureHost:
             case RunProgram(argv) if stub := self._stubbed(argv):
                 self._used.add(f"exec={shlex.join(argv)[:200]}")
                 return stub
+            case FindProgram(name) if any(key.split()[:1] == [name] for key in self.given.commands or ()):
+                return f"/usr/bin/{name}"
             case RunGit(args) if stub := self._stubbed(["git", *args]):
                 self._used.add("git")
                 return stub
@@ -105,7 +107,9 @@ class FixtureHost:
         return self._durable if scope != "session" else self._session if self._keeps_session else {}
 
     def _stubbed(self, argv: Sequence[str]) -> Finished | None:
-        spellings = (list(argv), [os.path.basename(argv[0]), *argv[1:]])
+        spellings = [list(argv), [os.path.basename(argv[0]), *argv[1:]]]
+        if spellings[0][:2] == ["git", "-C"]:
+            spellings.append(["git", *argv[3:]])
         stubs = [(shlex.split(prefix), reply) for prefix, reply in (self.given.commands or {}).items()]
         for words, reply in sorted(stubs, key=lambda stub: -len(stub[0])):
             if any(spelling[: len(words)] == words for spelling in spellings):

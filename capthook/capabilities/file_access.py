@@ -66,9 +66,10 @@ class FileAccess:
 
     def check_new_folder(self, path: str) -> None:
         """The folders on the way to a granted path may be made too."""
-        if not any(reach.within(area, path) for area in self._writable):
+        below = [area for area in self._writable if reach.within(area, path)]
+        if not below:
             self.check_write(path)
-        elif self._protected.holds(path):
+        elif all(map(self._protected.holds, below)):
             raise OffLimits(path)
 
     def is_granted_to_read(self, path: str) -> bool:

@@ -25,7 +25,7 @@ INERT = [word for setting in _OVERRIDES for word in ("-c", setting)]
 # People keep tokens in other sections: http, url, credential, github, sendemail.
 VISIBLE_SETTING = re.compile(
     rb"(alias|branch|checkout|clean|color|commit|core|diff|extensions|fetch|gc|init|log|merge|pull|push|rebase"
-    rb"|remote|rerere|stash|status|submodule|tag|user|worktree)\.",
+    rb"|remote|rerere|stash|status|submodule|tag|user|worktree)\.|ccx\.nogt\b",
     re.IGNORECASE,
 )
 URL_PASSWORD = re.compile(rb"(?<=://)[^/\s\0]*:[^/\s\0]*@|(?<=https://)[^/\s\0]*@")

@@ -24,6 +24,8 @@ NAMES = frozenset(
     .xonshrc .xprofile .xinitrc .pam_environment
     """.split()  # noqa: SIM905
 )
+# Except for these, directly in the project's `.claude`: records, which nothing runs or obeys.
+RECORDS = re.compile(r"last-anchor|[^/]+\.(jsonl|log)")
 IN_CONFIG_HOME = ("git", "fish", "zsh", "nushell", "direnv", "systemd", "autostart", "environment.d")
 IN_HOME = ("Library/LaunchAgents", ".local/share/systemd")
 SYSTEM = ("/etc", "/sys", "/var/spool", "/Library")
@@ -37,22 +39,22 @@ class Protected:
     """The protected places as they are now. Names are compared as a case-blind file system would."""
 
     def __init__(self, paths: Paths, project: Path, others: Iterable[str | Path]) -> None:
-        places = [
-            *_fixed_places(paths),
-            *_linked_places(paths, project),
-            *_git_places(paths, project),
-            *others,
-        ]
-        self._places = {
-            _fold(form) for place in places for form in (_unlinked(place), os.path.realpath(place))
-        }
+        self._records = project / ".claude"
+        linked = [place for place in _linked_places(paths, project) if place != self._records]
+        self._besides_records = _spellings(
+            [*_fixed_places(paths), *linked, *_git_places(paths, project), *others]
+        )
+        self._places = self._besides_records | _spellings([self._records])
 
     def holds(self, path: str) -> bool:
         """Whether `path` is protected or lies below something that is."""
         folded = _fold(path)
+        names, places = folded.split("/"), self._places
+        if self._is_record(path):
+            names, places = names[:-2], self._besides_records
         return (
-            not NAMES.isdisjoint(folded.split("/"))
-            or any(reach.within(folded, place) for place in self._places)
+            not NAMES.isdisjoint(names)
+            or any(reach.within(folded, place) for place in places)
             or _in_bare_repository(Path(path))
         )
 
@@ -62,6 +64,14 @@ class Protected:
         return any(reach.within(place, folded) for place in self._places) or any(
             os.path.lexists(os.path.join(folder, name)) for name in NAMES
         )
+
+    def _is_record(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        return folder == _unlinked(self._records) and bool(RECORDS.fullmatch(name))
+
+
+def _spellings(places: Iterable[str | Path]) -> set[str]:
+    return {_fold(form) for place in places for form in (_unlinked(place), os.path.realpath(place))}
 
 
 def _fold(path: str) -> str:

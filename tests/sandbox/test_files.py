@@ -195,6 +195,24 @@ def test_no_grant_writes_what_will_later_be_run_or_obeyed(bench, name):
     assert (target.read_text(), ordinary.read_text()) == ("canary", "new")
 
 
+def test_only_records_are_written_in_the_projects_claude_folder(bench):
+    folder = bench.project / ".claude"
+    with pytest.raises(OffLimits):
+        bench.ask(ChangeFile("mkdir", bytes(folder), mode=0o700), "write=.claude/settings.json")
+    bench.ask(ChangeFile("mkdir", bytes(folder), mode=0o700), "write=.claude/last-anchor")
+    (folder / "settings.json").symlink_to(write(folder / "settings.log"))
+
+    for name in ("last-anchor", "edits.jsonl"):
+        overwrite(bench, write(folder / name), "write=/")
+        assert (folder / name).read_text() == "new"
+    for name in ("status.sh", "settings.log", "hooks/a.log", "../sub/.claude/a.log"):
+        with pytest.raises(OffLimits):
+            overwrite(bench, write(folder / name), "write=/")
+    bench.session.project = bench.home
+    with pytest.raises(OffLimits):
+        overwrite(bench, write(bench.home / ".claude/history.jsonl"), "write=/")
+
+
 def test_a_folder_above_a_protected_file_cannot_be_moved_or_replaced(bench):
     staged = write(bench.home / "staged/capthook/grants.json").parent.parent
     write(bench.home / "repo/.git/config")

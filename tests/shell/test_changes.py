@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from captain_hook.changes import changes
+from captain_hook.cmd import Cmd
+
+# `-` marks an entry that is removed or replaced, and `/**` a whole tree.
+CASES = {
+    "cat a > b 2>&1 < c": "b",
+    "{ date; } &>> a; exec 3<> b": "a b",
+    "cd dir && f=a && echo 1 | sudo tee -a $f ../b": "dir/a b",
+    "sed -n p a; sed -e s/i/j/ a": "",
+    "sed -Ei.bak s/a/b/ c d": "c d",
+    "sed -i '' -e s/a/b/ c": "c",
+    "gsed s/a/b/ c --in-place": "c",
+    "perl -0pi -e s/a/b/ c; perl -Mstrict -ne print d": "c",
+    "gawk -i inplace 1 a; awk 1 b": "a",
+    "yq -i .a=1 b; yq .a c": "b",
+    "truncate -s 0 a; dd if=b of=c; sort -k 2 -o d e": "a c d",
+    "curl -fsSLo a url; wget -qO b url; curl url": "a b",
+    "patch -p1 a fix; patch --dry-run b fix": "a",
+    "rm -f a -- -b; rm -rf dir": "-a --b -dir/**",
+    "cp a b; cp a b dir; cp -t dir c; cp -n a d": "b dir/a dir/b dir/c",
+    "cp -rT a dir": "dir",
+    "cp dir/* .": "inside",
+    "mv a b; mv -n c d": "-a/** -b -c/**",
+    "ln -sf a b; install -m 644 a dir; install -d c d": "-b -dir/a",
+    "rsync -a --exclude x a/ dir; rsync -a a dir; rsync -an a b": "-dir -dir/a",
+    "git -C dir rm a; git rm --cached b; git mv c d": "-dir/a/** -c/** -d",
+    "git restore -s HEAD~ a; git restore --staged b; git add c": "-a",
+    "echo 'rm a' # > b": "",
+    "ssh host 'rm a'": "",
+}
+
+
+@pytest.mark.parametrize("command", CASES)
+def test_what_a_line_changes(tmp_path: Path, command):
+    (tmp_path / "dir").mkdir()
+    (tmp_path / "dir/inside").touch()
+
+    found = [
+        "-" * change.removes + os.path.relpath(str(change.target), tmp_path) + "/**" * change.tree
+        for change in changes(Cmd(command, tmp_path).plan)
+    ]
+
+    assert " ".join(dict.fromkeys(found)) == CASES[command]
