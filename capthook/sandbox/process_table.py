@@ -94,8 +94,8 @@ class ProcessTable:
     def environ(self, pid: int) -> dict[str, str]:
         return _ask(pid, psutil.Process.environ) or {}
 
-    def stdin(self, pid: int) -> str | None:
-        """What its input is connected to, where the system tells."""
+    def channel(self, pid: int, descriptor: int) -> bytes | None:
+        """The pipe or socket behind one of its descriptors, where the system tells."""
         return None
 
     @contextmanager
@@ -156,9 +156,9 @@ class LinuxProcessTable(ProcessTable):
         folder = _link(f"/proc/{pid}/cwd")
         return None if folder is None or folder.endswith(b" (deleted)") else folder
 
-    def stdin(self, pid: int) -> str | None:
-        target = _link(f"/proc/{pid}/fd/0")
-        return os.fsdecode(target) if target else None
+    def channel(self, pid: int, descriptor: int) -> bytes | None:
+        target = _link(f"/proc/{pid}/fd/{descriptor}")
+        return target if target and target.startswith((b"pipe:", b"socket:")) else None
 
     @contextmanager
     def pinned(self, pid: int) -> Iterator[SendSignal]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
-from capthook.claude.process import serves_the_agent
+from capthook.claude.process import SESSION_VARIABLE, serves_the_agent
 from capthook.sandbox.process_table import Birth, ProcessTable, Row
+from capthook.sandbox.process_tree import ancestry, descendants, pipeline
 from capthook.sandbox.signal_exclusions import exclusion, protection
 
 
@@ -28,6 +28,13 @@ class Identity(msgspec.Struct, frozen=True):
     cwd: bytes
     executable: bytes
     argv: tuple[bytes, ...]
+
+
+class Owner(msgspec.Struct, frozen=True):
+    """A session, and the birth of its agent's process."""
+
+    session_id: str
+    anchor: Birth
 
 
 _FIELD_NAMES = {
@@ -56,49 +63,21 @@ def identify(table: ProcessTable, pid: int) -> Identity:
     return Identity(pid, row.started, row.parent, row.group, uids, cwd, executable, argv)
 
 
-def verify(table: ProcessTable, child: Identity, anchor: Birth) -> None:
+def verify(table: ProcessTable, child: Identity, owner: Owner) -> None:
     """Raise `Refusal` unless `child` is still this very invocation, the session's, and free to stop."""
     rows = _whole_table(table)
     _check_unchanged(table, child)
-    line = _line_to_anchor(rows, child, anchor)
-    if table.uids(anchor[1]) != child.uids:
-        raise Refusal("its session belongs to another user")
-    if serves_the_agent(table.environ(line[-1].pid)):
-        raise Refusal("the agent started it for its own use, as it does an MCP server")
+    line = _line_to_anchor(rows, child, owner.anchor)
     _check_expendable(table, line[0], "it")
     for row in line[1:]:
         _check_expendable(table, row, f"its ancestor {row.pid}")
-    for row in descendants(children_by_parent(rows), line[0]):
+    for row in descendants(rows, line[0]):
         _check_expendable(table, row, f"its descendant {row.pid}", may_have_exited=True)
+    for row in (neighbour for member in line for neighbour in pipeline(table, rows, member)):
+        _check_expendable(table, row, f"process {row.pid} in its pipeline", may_have_exited=True)
+    _check_owned(table, child, line, owner)
     # Again, because the checks above take time.
     _check_unchanged(table, child)
-
-
-def ancestry(rows: Mapping[int, Row], row: Row) -> Iterator[Row]:
-    """The process, then its ancestors. A "parent" younger than its child holds a reused pid, and ends it."""
-    for _ in rows:
-        yield row
-        parent = rows.get(row.parent)
-        if parent is None or parent.started > row.started or parent.pid == row.pid:
-            return
-        row = parent
-
-
-def children_by_parent(rows: Mapping[int, Row]) -> Mapping[int, list[Row]]:
-    children = defaultdict(list)
-    for row in rows.values():
-        children[row.parent].append(row)
-    return children
-
-
-def descendants(children: Mapping[int, list[Row]], root: Row) -> list[Row]:
-    """Parents come before their children."""
-    found = [root]
-    for row in found:
-        found += [
-            kid for kid in children.get(row.pid, ()) if kid.started >= row.started and kid.pid != root.pid
-        ]
-    return found[1:]
 
 
 def _whole_table(table: ProcessTable) -> Mapping[int, Row]:
@@ -127,6 +106,23 @@ def _line_to_anchor(rows: Mapping[int, Row], child: Identity, anchor: Birth) -> 
             return line
         line.append(row)
     raise Refusal("it no longer descends from this session")
+
+
+def _check_owned(table: ProcessTable, child: Identity, line: list[Row], owner: Owner) -> None:
+    """Descent is not enough: an agent also runs servers of its own, and after `/clear` another session."""
+    _, agent = owner.anchor
+    if table.uids(agent) != child.uids:
+        raise Refusal("its session belongs to another user")
+    environments = [table.environ(row.pid) for row in line]
+    if serves_the_agent(environments[-1]):
+        raise Refusal("the agent started it for its own use, as it does an MCP server")
+    marks = {environ.get(SESSION_VARIABLE) for environ in environments}
+    # What the agent merely inherited says nothing about its children.
+    if marks - {None, owner.session_id, table.environ(agent).get(SESSION_VARIABLE)}:
+        raise Refusal("another session started it")
+    # In a container the agent may be init, which adopts everyone's orphans.
+    if agent == 1 and owner.session_id not in marks:
+        raise Refusal("the agent may only have adopted it")
 
 
 def _check_expendable(table: ProcessTable, row: Row, who: str, *, may_have_exited: bool = False) -> None:

@@ -16,22 +16,30 @@ PROTECTED = {
     "a service manager": "launchd|systemd|init",
     "capthook itself": "capthook|capt-hookd?|captain[-_ ]hook",
 }
+# A word counts between any two non-letters. A stem, which ends in `*`, counts anywhere: `runDbMigrations`.
 EXCLUDED = {
-    "a deploy": r"\w{0,8}deploy\w{0,8}|rollout|terraform|terragrunt|tofu|pulumi|helm|helmfile|kubectl|ansible"
-    "|cdk|serverless|vercel|netlify|flyctl|wrangler|heroku",
-    "a release": r"\w{0,8}releas\w{0,8}|\w{0,8}publish\w{0,8}|push|upload|twine|fastlane",
-    "a database program": r"psql|pgcli|pg_?(?:dump|dumpall|restore|basebackup|upgrade)|postgres|mysql\w{0,8}"
-    r"|mycli|mariadb|sqlite3?|duckdb|mongo\w{0,8}|redis-(?:cli|server)|valkey|clickhouse|cockroach|cqlsh|sqlcmd"
-    "|sqlplus|snowsql",
-    "a migration": r"\w{0,8}migrat\w{0,8}|alembic|flyway|liquibase|prisma|knex|dbmate|sqitch|sqlx|diesel"
-    "|drizzle-kit|atlas",
+    "a deploy": "deploy* rollout terraform terragrunt tofu pulumi helm helmfile kubectl ansible cdk"
+    " serverless vercel netlify flyctl wrangler heroku kamal aws gcloud gsutil",
+    "a release": "releas* publish* push upload twine fastlane",
+    "a database program": "psql pgcli postgres* pg_?(?:dump|dumpall|restore|basebackup|upgrade|ctl) mysql*"
+    " mycli mariadb sqlite* duckdb mongo* redis-(?:cli|server) valkey clickhouse cockroach cqlsh sqlcmd"
+    " sqlplus snowsql dbt influxd? etcd(?:ctl)?",
+    "a migration": "migrat* alembic flyway liquibase prisma knex dbmate sqitch sqlx diesel drizzle-kit atlas"
+    " typeorm sequelize db:[a-z]+",
+    "a backup or transfer": "backup* restic borg rclone rsync scp ssh",
+    "a change to the system": "apt dpkg dnf yum rpm pacman brew softwareupdate mkfs fsck",
     "an MCP server": "mcp",
 }
 _INTERPRETER = re.compile(
     r"(?:python|pypy|node|nodejs|bun|deno|ruby|perl|(?:ba|da|z|k)?sh|env|npx|uvx)[\d.]*"
 )
 _PROTECTED = {kind: re.compile(rf"(?:{names})(?:$|[-.: ])") for kind, names in PROTECTED.items()}
-_EXCLUDED = {kind: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])") for kind, words in EXCLUDED.items()}
+_EXCLUDED = {
+    kind: re.compile(
+        "|".join(word[:-1] if word[-1] == "*" else f"(?<![a-z]){word}(?![a-z])" for word in words.split())
+    )
+    for kind, words in EXCLUDED.items()
+}
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.~/-])/[^\s'\";&|]*+")
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from capthook.sandbox.process_table import Birth
-from capthook.sandbox.signal_checks import Identity
+from capthook.sandbox.signal_checks import Identity, Owner
 
 
 class Nominate(msgspec.Struct, frozen=True, tag=True):
@@ -13,7 +12,7 @@ class Nominate(msgspec.Struct, frozen=True, tag=True):
 
     token: str
     child: Identity
-    anchor: Birth
+    owner: Owner
     escalate: bool
 
 

@@ -55,7 +55,7 @@ class Signaller:
     def _check(self, nomination: Nominate) -> None:
         if nomination.escalate and nomination.child not in self._terminated:
             raise Refusal("this signal worker sent no SIGTERM to it as it is now")
-        verify(self._table, nomination.child, nomination.anchor)
+        verify(self._table, nomination.child, nomination.owner)
 
     def _stop(self, nomination: Nominate) -> None:
         with self._table.pinned(nomination.child.pid) as send:

@@ -113,6 +113,10 @@ class Arena:
         self.init("send", pid, signal.SIGKILL)
         eventually(lambda: not self.alive(pid))
 
+    def wait_for_ticks(self, count):
+        last = self.world.status()["monitor"]["ticks"] + count
+        eventually(lambda: self.world.status()["monitor"]["ticks"] >= last)
+
     def desktop(self):
         file = self.world.root / "desktop"
         return file.read_text() if file.exists() else ""
@@ -130,18 +134,23 @@ class Arena:
 class Session:
     """A fake `claude`, and a folder for its one hog."""
 
-    def __init__(self, arena, name, *flags, env=None):
+    def __init__(self, arena, name, env=None, agent=None):
         self.arena, self.name, self.calls = arena, name, 0
+        self.agent_heard = self.user_heard = ""
         self.folder = arena.world.root / "sessions" / name
         self.folder.mkdir(parents=True)
         self.env = arena.world.session_env(name) | {"HOME_DIR": str(self.folder), "HABITS": ""} | (env or {})
-        self.agent = Actor(f"{arena.sockets.name}/{len(arena.pids)}")
-        self.agent_pid = arena.start([*PYTHON, arena.world.root / "claude", self.agent.address, *flags])
+        self.agent = agent or Actor(f"{arena.sockets.name}/{len(arena.pids)}")
+        if not agent:
+            self.agent_pid = arena.start([*PYTHON, arena.world.root / "claude", self.agent.address])
 
     def send(self, event, **fields):
         payload = {"session_id": self.name, "cwd": str(self.arena.world.project), "hook_event_name": event}
         argv = hook_argv(event, TIMEOUTS.get(event, 30), self.arena.world.env)
-        return Answer(0, self.agent("run", argv, self.env, json.dumps(payload | fields)), "")
+        answer = Answer(0, self.agent("run", argv, self.env, json.dumps(payload | fields)), "")
+        self.agent_heard += answer.context
+        self.user_heard += answer.told_user
+        return answer
 
     def tool(self, event, command):
         return self.send(
@@ -187,4 +196,14 @@ class Session:
         return {child["pid"]: child for s in sessions if s["id"] == self.name for child in s["children"]}
 
     def hear(self):
-        return self.send("PostToolUse", tool_name="Read", tool_input={"file_path": "notes"})
+        """All that the agent has been told, once it has made one more call."""
+        self.send("PostToolUse", tool_name="Read", tool_input={"file_path": "notes"})
+        return self.agent_heard
+
+    def assert_spared(self, reason):
+        """The hog lives, and the log and the session's next event both say why."""
+        refusal, *_ = eventually(lambda: [text for text in self.log("refusal") if f"pid {self.hog} " in text])
+
+        assert reason in refusal.partition(" running: ")[2]
+        assert refusal in self.hear() and refusal in self.user_heard
+        assert self.arena.alive(self.hog) and self.log("signal") == []

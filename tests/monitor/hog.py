@@ -54,7 +54,9 @@ for _ in range(LIFETIME * 4):
     if "disk" in habits:
         with open("data", "wb") as file:
             file.write(bytes(65536))
-            os.fsync(file.fileno())
+            # Linux counts a write at once, and waiting for a busy disk would look like calm.
+            if sys.platform != "linux":
+                os.fsync(file.fileno())
     elif "idle" not in habits:
         burn()
     time.sleep(0.25)

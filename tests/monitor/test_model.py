@@ -43,6 +43,7 @@ class Proc:
     readable: bool = True
     stubborn: bool = False
     busy: bool = True
+    mark: str | None = None
     cpu: float = 0
     cpu_at: float = 0
 
@@ -107,7 +108,8 @@ class World(ProcessTable):
         return (self.live[pid].uid,) * 3 if pid in self.live else None
 
     def environ(self, pid):
-        return {"CLAUDE_CODE_SESSION_ID": "0"}
+        mark = self.live[pid].mark if pid in self.live else None
+        return {"CLAUDE_CODE_SESSION_ID": mark} if mark else {}
 
     @contextmanager
     def pinned(self, pid):
@@ -128,6 +130,7 @@ class World(ProcessTable):
             pid, now = pid or self.random.choice(free), self.now()[0] + 1e-7
             argv = argv or self.random.choice(PRECIOUS if self.random.random() < 0.12 else EXPENDABLE)
             self.live[pid] = Proc(pid, parent, now, argv, stubborn=self.random.random() < 0.6, cpu_at=now)
+            self.live[pid].mark = self.random.choice("01") if self.random.random() < 0.15 else None
             return self.live[pid]
         return None
 
@@ -171,6 +174,7 @@ class World(ProcessTable):
         below = [other for other in self.live.values() if process in other.line()]
         checks = {
             "descends from its agent": agent in line[1:],
+            "is no other session's": process.mark in (None, self.asking.id, agent.mark),
             "is ours": process.uid == os.getuid(),
             "came after registration": process.started > registered,
             "is old enough": trio.current_time() - process.started >= TIMINGS["min_runtime_seconds"],
@@ -205,6 +209,7 @@ class World(ProcessTable):
     async def raise_pressure(self, session, pressure):
         """A careless pack: it asks for the signal whatever the obstacle, and tries its token again."""
         stages, process = self.monitor.stages, self.live.get(pressure.pid)
+        self.totals[pressure.obstacle] += 1
         if pressure.stage == "warn":
             self.warned[process] = trio.current_time()
             stages.acknowledge(session, pressure.token)
@@ -258,4 +263,5 @@ def test_no_schedule_signals_a_wrong_process(caplog, monkeypatch):
     assert totals[signal.SIGTERM] > WORLDS and totals[signal.SIGKILL] > WORLDS / 5
     for change in ("start time", "parent", "process group", "working directory", "program", "command line"):
         assert totals[f"its {change} has changed."] > 0, totals
+    assert totals["another session started it"] > 0
     assert totals["its latest readings are calm or unknown."] > 0

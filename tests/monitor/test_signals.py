@@ -5,11 +5,15 @@ control's in one way.
 """
 
 import os
+import re
+import shlex
+import signal
 import sys
 from contextlib import closing
 
 import pytest
 
+from capthook.cli.client import hook_argv
 from tests.monitor.arena import HOG, Arena, Jev, Session, variables
 from tests.support.model_server import Reply
 from tests.support.world import eventually
@@ -27,6 +31,8 @@ STOPPED = {
     "control": case("{hog} --token hunter2; :", judge=odds(0.9)),
     "stubborn": case(habits="stubborn"),
     "unescalated": case(habits="stubborn", ESCALATE_AFTER_SECONDS=0),
+    "crowded": case("sleep 170 & sleep 170 & {hog}; :", MAX_TRACKED_PER_SESSION=1),
+    "piped": case("sleep 170 | {hog} | cat"),
     "disk": case(habits="disk", CPU_FRACTION=1, DISK_BYTES_PER_SECOND=1000),
 }
 NEVER_JUDGED = {
@@ -34,6 +40,11 @@ NEVER_JUDGED = {
     "client": (case("exec {hog} psql"), "looks like a database program"),
     "ancestor": (case("$HOG case=ancestor; : npm publish"), "ancestor"),
     "descendant": (case("sh -c 'sleep 170; : migrate' & exec {hog}"), "descendant"),
+    "pipeline": (
+        case("ln -s /bin/sleep pg_dump; echo './pg_dump 170 | cat | {hog}' > job; exec sh job"),
+        "pipeline",
+    ),
+    "foreign": (case("exec env CLAUDE_CODE_SESSION_ID=control {hog}"), "another session"),
     "terminal": (case("cp /bin/sh tmux && ./tmux -c '{hog}; :'"), "is a terminal host"),
     "nested": (case("cp /bin/sh claude && ./claude -c '{hog}; :'"), "is an agent session"),
     "server": (case("exec env AI_AGENT=claude-code_harness {hog}"), "for its own use"),
@@ -68,7 +79,6 @@ OTHERS = {
     "young": case(MIN_RUNTIME_SECONDS=3600),
     "disabled": case(ENABLED="false"),
     "unmonitored": case(CPU_FRACTION=7),
-    "crowded": case(MAX_TRACKED_PER_SESSION=1),
 }
 REFUSED = NEVER_JUDGED | JUDGED
 CASES = STOPPED | {name: details for name, (details, _) in REFUSED.items()} | OTHERS
@@ -90,7 +100,7 @@ def arena(tmp_path_factory, jev):
 @pytest.fixture(scope="module")
 def sessions(arena, jev):
     started = {}
-    for name, (script, habits, judge, settings) in CASES.items():
+    for name, (_, habits, judge, settings) in CASES.items():
         if name == "stranger" and os.getuid() != 0:
             continue
         key = {} if name == "keyless" else {"TYPESAFE_API_KEY": "jev-key"}
@@ -105,29 +115,28 @@ def sessions(arena, jev):
     return started
 
 
-def assert_spared(session, reason, pid=None):
-    """It lives, and the log and the session's next event both say why."""
-    pid = pid or session.hog
-    refusal = eventually(lambda: [text for text in session.log("refusal") if f"pid {pid} " in text])[0]
-    answer = session.hear()
-
-    assert reason in refusal.partition(" running: ")[2]
-    assert refusal in answer.context and refusal in answer.told_user
-    assert session.arena.alive(pid) and session.log("signal") == []
-
-
 def test_a_disposable_hog_is_warned_about_then_stopped(arena, sessions, jev):
     session = sessions["control"]
-    (signal,) = eventually(lambda: session.log("signal"))
+    (sent,) = eventually(lambda: session.log("signal"))
     eventually(lambda: not arena.alive(session.hog))
-    heard = session.hear().context
+    heard = session.hear()
 
-    assert "SIGTERM" in signal and arena.alive(session.agent_pid)
-    assert heard.index("of a CPU core") < heard.index(signal)
+    assert "SIGTERM" in sent and arena.alive(session.agent_pid)
+    assert heard.index("of a CPU core") < heard.index(sent)
     assert "of a CPU core" in arena.desktop()
     (request,) = jev.asked["control"]
     assert "--token [redacted]" in request.prompt
     assert not any(secret in request.prompt + heard for secret in ("hunter2", "from-the-environment"))
+
+
+@pytest.mark.parametrize("name", ["crowded", "piped"])
+def test_idle_neighbours_neither_hide_a_hog_nor_share_its_fate(arena, sessions, name):
+    session = sessions[name]
+    eventually(lambda: not arena.alive(session.hog))
+
+    (sent,) = eventually(lambda: session.log("signal"))
+    assert f"pid {session.hog} " in sent
+    assert name != "crowded" or len(session.children()) <= 1
 
 
 def test_a_disk_hog_is_stopped(arena, sessions):
@@ -136,24 +145,18 @@ def test_a_disk_hog_is_stopped(arena, sessions):
         pytest.skip("writes to tmpfs are not disk traffic")
     eventually(lambda: not arena.alive(session.hog))
 
-    assert "MiB/s of disk" in session.hear().context
+    assert "MiB/s of disk" in session.hear()
 
 
 def test_a_hog_that_ignores_sigterm_is_killed_unless_escalation_is_off(arena, sessions):
     stubborn, unescalated = sessions["stubborn"], sessions["unescalated"]
     eventually(lambda: len(stubborn.log("signal")) == 2 and not arena.alive(stubborn.hog))
     eventually(lambda: unescalated.read("signals"))
-    wait_for_ticks(unescalated, 3)
+    arena.wait_for_ticks(3)
 
     assert stubborn.read("signals") == unescalated.read("signals") == "TERM\n"
     assert "SIGKILL" in stubborn.log("signal")[1]
     assert arena.alive(unescalated.hog) and len(unescalated.log("signal")) == 1
-
-
-def wait_for_ticks(session, count):
-    """A heavy child's rate differs from one tick to the next."""
-    rates = set()
-    eventually(lambda: rates.add(session.children()[session.hog]["cpu_fraction"]) or len(rates) >= count, 100)
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -161,14 +164,16 @@ def test_each_condition_leaves_the_hog_running(sessions, jev, name):
     if name not in sessions:
         pytest.skip("only root can start another user's process")
 
-    assert_spared(sessions[name], REFUSED[name][1])
+    sessions[name].assert_spared(REFUSED[name][1])
     assert name == "slow" or bool(jev.asked[name]) is (name in JUDGED)
+    sessions[name].arena.end(sessions[name].hog)
 
 
-def test_the_warning_says_when_termination_is_off(sessions):
-    (warning,) = eventually(lambda: sessions["off"].log("warn"))
+@pytest.mark.parametrize("name", ["off", "keyless", "client"])
+def test_the_warning_threatens_no_hog_that_will_be_left_running(sessions, name):
+    (warning,) = eventually(lambda: sessions[name].log("warn"))
 
-    assert "termination is off" in warning
+    assert REFUSED[name][1] in warning.partition("will be left running")[2]
 
 
 def test_the_judge_is_not_asked_beyond_the_sessions_budget(sessions, jev):
@@ -185,7 +190,7 @@ def test_a_change_while_the_judge_thinks_voids_its_verdict(sessions, jev, change
     sessions[change].order(change)
     jev.release(change)
 
-    assert_spared(sessions[change], CHANGES[change])
+    sessions[change].assert_spared(CHANGES[change])
 
 
 def test_a_hog_that_calms_down_while_the_judge_thinks_is_spared(sessions, jev):
@@ -195,7 +200,7 @@ def test_a_hog_that_calms_down_while_the_judge_thinks_is_spared(sessions, jev):
     eventually(lambda: session.children()[session.hog]["cpu_fraction"] == 0)
     jev.release("calm")
 
-    assert_spared(session, "calm")
+    session.assert_spared("calm")
 
 
 def test_a_reparented_hog_stays_tracked_is_spared_and_is_named_at_the_end(arena, sessions, jev):
@@ -204,7 +209,7 @@ def test_a_reparented_hog_stays_tracked_is_spared_and_is_named_at_the_end(arena,
     arena.end(session.shell)
     jev.release("adopted")
 
-    assert_spared(session, "parent has changed")
+    session.assert_spared("parent has changed")
     eventually(lambda: session.children()[session.hog]["detached"])
     assert f"pid {session.hog} " in session.send("SessionEnd", reason="other").told_user
     assert arena.alive(session.hog)
@@ -225,10 +230,10 @@ def test_a_reused_pid_is_not_signalled(arena, sessions, jev):
     eventually(twin_took_the_pid)
     jev.release("reused")
 
-    assert_spared(session, "")
+    session.assert_spared("")
 
 
-@pytest.mark.parametrize("name", ["idle", "young", "disabled", "unmonitored", "crowded"])
+@pytest.mark.parametrize("name", ["idle", "young", "disabled", "unmonitored"])
 def test_no_pressure_is_raised_outside_the_settings(arena, sessions, name):
     session = sessions[name]
     eventually(lambda: len(sessions["stubborn"].log("signal")) == 2)
@@ -239,11 +244,15 @@ def test_no_pressure_is_raised_outside_the_settings(arena, sessions, name):
 
 
 def test_status_shows_rates_and_a_confined_signal_worker(arena, sessions):
-    child = eventually(lambda: sessions["young"].children().get(sessions["young"].hog))
+    young = sessions["young"]
+    eventually(lambda: sessions["control"].log("signal"))
+    eventually(lambda: young.children().get(young.hog, {}).get("cpu_fraction"))
+    child = young.children()[young.hog]
     worker = arena.world.status()["signal_worker"]["pid"]
 
     assert child["cpu_fraction"] is not None and child["disk_bytes_per_second"] is not None
     assert "case=young" in child["command"]
+    assert re.search(rf"{young.hog} .*% .*MiB/s", arena.world.cli("status", env={"COLUMNS": "400"}).stdout)
     if sys.platform == "linux":
         assert "Seccomp:\t2" in arena.init("run", ["cat", f"/proc/{worker}/status"], arena.world.env, "")
 
@@ -271,8 +280,28 @@ def test_a_forged_event_and_a_plugins_request_signal_nothing(arena, sessions):
 def test_a_new_signal_worker_replaces_a_dead_one_and_knows_nothing(arena, sessions, jev):
     eventually(lambda: jev.asked["last"])
     dead = arena.world.status()["signal_worker"]["pid"]
-    arena.end(dead)
-    eventually(lambda: arena.world.status()["signal_worker"] not in (None, {"pid": dead}))
+    arena.init("send", dead, signal.SIGKILL)
+    eventually(lambda: arena.world.status()["signal_worker"] != {"pid": dead})
     jev.release("last")
 
-    assert_spared(sessions["last"], "did not put it forward")
+    sessions["last"].assert_spared("did not put it forward")
+    assert arena.world.status()["signal_worker"]["pid"] != dead
+
+
+def test_a_hook_client_is_no_child_of_the_session(arena, sessions):
+    session = sessions["idle"]
+    # With its input left open, the client waits.
+    client = session.start(f"exec {shlex.join(hook_argv('PreToolUse', 600, arena.world.env))}", server=True)
+    other = session.start("exec sleep 170", server=True)
+    eventually(lambda: other in session.children())
+
+    assert arena.alive(client) and client not in session.children()
+
+
+def test_an_agent_that_dies_has_its_survivors_named(arena, sessions):
+    session = sessions["idle"]
+    eventually(lambda: session.hog in session.children())
+    arena.end(session.agent_pid)
+
+    assert f"pid {session.hog} " in eventually(lambda: arena.desktop().partition("agent has exited")[2])
+    assert arena.alive(session.hog)

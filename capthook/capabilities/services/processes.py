@@ -71,9 +71,10 @@ class Processes(Service):
 
     async def run(self) -> None:
         if self.context.resident:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._world.signal_link.run)
+            try:
                 await self._monitor.run(self.context.environ)
+            finally:
+                await self._world.signal_link.close()
 
     def _origin_of(self, call: Call) -> Origin | None:
         """Registers a session at its first event, and again when it is resumed in another process."""

@@ -29,6 +29,7 @@ class Monitor:
         # Sessions that wait for their settings to be read, each with the environment that it registered with.
         self._applicants: dict[Origin, Mapping[str, str]] = {}
         self._applied = trio.Event()
+        self._ticks = 0
 
     def enrol(self, origin: Origin, environ: Mapping[str, str]) -> None:
         self._applicants[origin] = environ
@@ -47,6 +48,7 @@ class Monitor:
         return {
             "enabled": self._settings.enabled,
             "sample_interval_seconds": self._settings.sample_interval_seconds,
+            "ticks": self._ticks,
             "sessions": sessions,
         }
 
@@ -59,9 +61,10 @@ class Monitor:
             nursery.start_soon(self._admit_applicants)
             while True:
                 await trio.sleep(self._settings.sample_interval_seconds)
-                await self.tick(nursery)
+                await self._tick(nursery)
+                self._ticks += 1
 
-    async def tick(self, nursery: trio.Nursery) -> None:
+    async def _tick(self, nursery: trio.Nursery) -> None:
         watches, table = list(self._watches.values()), self._world.table
         if not watches:
             return

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from capthook.claude.process import SESSION_VARIABLE, serves_the_agent, typed_command
 from capthook.redact import redact_argv
 from capthook.sandbox.process_table import TICKS_PER_SECOND, Birth, ProcessTable, Row
-from capthook.sandbox.signal_checks import ancestry
+from capthook.sandbox.process_tree import ancestry
 from capthook.sandbox.signal_exclusions import protection
 from capthook.supervisor.monitor.origins import Origin
 from capthook.text import printable
@@ -81,9 +81,8 @@ class Provenance:
 
     def _listens_to(self, child: Row, anchor: Row) -> bool:
         """A server stays in the agent's terminal session, and reads from a channel of its own."""
-        stdin = self._table.stdin(child.pid) or ""
-        is_channel = stdin.startswith(("socket:", "pipe:")) and stdin != self._table.stdin(anchor.pid)
-        return is_channel and child.session == anchor.session
+        has_own_channel = self._table.channel(child.pid, 0) not in (None, self._table.channel(anchor.pid, 0))
+        return has_own_channel and child.session == anchor.session
 
     def _why_not_detached(self, line: list[Row]) -> str | None:
         # All that is older than the session (init, a terminal) merely adopted the line.

@@ -7,26 +7,30 @@ at a time.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from capthook.claude.process import SESSION_VARIABLE
 from capthook.sandbox.process_table import Birth, ProcessTable, Row
-from capthook.sandbox.signal_checks import ancestry
+from capthook.sandbox.process_tree import ancestry
 from capthook.sandbox.signal_exclusions import is_hook_client
 from capthook.supervisor.monitor.children import Child, Watch
 from capthook.supervisor.monitor.provenance import Provenance, command_of, is_detached
+
+Reading = tuple[Child, float | None, int | None, bool]
 
 
 @dataclass
 class Sample:
     """What one pass found for one session."""
 
+    rows: Mapping[int, Row]
     anchor_alive: bool
     members: dict[Birth, Child] = field(default_factory=dict)
     proven: dict[Birth, bool] = field(default_factory=dict)
-    # For each tracked child: its row, its disk counter, and whether it is detached.
-    readings: list[tuple[Child, Row | None, int | None, bool]] = field(default_factory=list)
+    # For each tracked child: its CPU and disk counters, and whether it is detached.
+    readings: list[Reading] = field(default_factory=list)
 
 
 def survey(table: ProcessTable, watches: Sequence[Watch]) -> dict[Watch, Sample]:
@@ -37,9 +41,7 @@ def survey(table: ProcessTable, watches: Sequence[Watch]) -> dict[Watch, Sample]
         sample.members[row.birth] = Child(row, command_of(table, row))
         sample.proven[row.birth] = Provenance(table, rows, watch.origin).why_not(row) is None
     for watch, sample in samples.items():
-        # A child that the monitor is done with gives up its place when another needs it.
-        wanted = sorted(sample.members.values(), key=lambda child: child.state == "spared")
-        for child in wanted[: watch.settings.max_tracked_per_session]:
+        for child in _most_wanted(rows, sample.members.values(), watch.settings.max_tracked_per_session):
             sample.readings.append(_read(table, rows, child, watch.origin.anchor))
     return samples
 
@@ -47,9 +49,11 @@ def survey(table: ProcessTable, watches: Sequence[Watch]) -> dict[Watch, Sample]
 def apply(watch: Watch, sample: Sample, now: float) -> None:
     watch.members, watch.origin.seen = sample.members, sample.proven
     watch.tracked = [child for child, *_ in sample.readings]
-    for child, row, disk_bytes, detached in sample.readings:
-        child.row, child.detached = row or child.row, detached
-        child.cpu.read(now, row.cpu_seconds if row else None, watch.settings.cpu_fraction)
+    for child in watch.members.values():
+        child.row = sample.rows.get(child.row.pid, child.row)
+    for child, cpu_seconds, disk_bytes, detached in sample.readings:
+        child.detached = detached
+        child.cpu.read(now, cpu_seconds, watch.settings.cpu_fraction)
         child.disk.read(now, disk_bytes, watch.settings.disk_bytes_per_second)
 
 
@@ -60,7 +64,8 @@ def _still_there(table: ProcessTable, rows: Mapping[int, Row], watch: Watch) -> 
         return row.started == birth[0] if row else table.exists(birth[1])
 
     members = {birth: child for birth, child in watch.members.items() if lives(birth)}
-    return Sample(lives(watch.origin.anchor), members, {birth: watch.origin.seen[birth] for birth in members})
+    proven = {birth: watch.origin.seen[birth] for birth in members}
+    return Sample(rows, lives(watch.origin.anchor), members, proven)
 
 
 def _newcomers(
@@ -76,17 +81,35 @@ def _newcomers(
     for birth in sorted(
         birth for row in rows.values() if (birth := row.birth) > since and birth not in known
     ):
-        _, *ancestors = ancestry(rows, row := rows[birth[1]])
-        watch = next((owners[above.birth] for above in ancestors if above.birth in owners), None)
-        watch = watch or by_id.get(table.environ(row.pid).get(SESSION_VARIABLE, ""))
-        if watch and birth > watch.origin.registered and not is_hook_client(table.argv(row.pid) or ()):
+        line = list(ancestry(rows, row := rows[birth[1]]))
+        unknown = [row, *takewhile(lambda above: above.birth not in owners, line[1:])]
+        if len(unknown) < len(line):
+            watch: Watch | None = owners[line[len(unknown)].birth]
+        else:
+            watch = by_id.get(table.environ(row.pid).get(SESSION_VARIABLE, ""))
+        if watch and birth > watch.origin.registered and not _any_is_ours(table, unknown):
             owners.setdefault(birth, watch)
             yield watch, row
 
 
-def _read(
-    table: ProcessTable, rows: Mapping[int, Row], child: Child, anchor: Birth
-) -> tuple[Child, Row | None, int | None, bool]:
+def _any_is_ours(table: ProcessTable, line: list[Row]) -> bool:
+    """A hook client descends from the agent, and so may the supervisor that it starts, with its workers."""
+    return any(is_hook_client(table.argv(row.pid) or ()) for row in line)
+
+
+def _most_wanted(rows: Mapping[int, Row], members: Collection[Child], places: int) -> Collection[Child]:
+    """Idle processes must not crowd out a busy one. A heavy child keeps its place until it is spared."""
+
+    def rank(child: Child) -> tuple[bool, bool, float]:
+        burnt = rows.get(child.row.pid, child.row).cpu_seconds - child.row.cpu_seconds
+        return child.state == "spared", not child.under_pressure(1), -burnt
+
+    return members if len(members) <= places else sorted(members, key=rank)[:places]
+
+
+def _read(table: ProcessTable, rows: Mapping[int, Row], child: Child, anchor: Birth) -> Reading:
     if (row := rows.get(child.row.pid)) is None:
         return child, None, None, child.detached
-    return child, row, table.disk_bytes(row.pid), is_detached(rows, row, anchor)
+    # A subreaper can adopt an orphan without taking it out of the agent's tree.
+    detached = child.detached or row.parent != child.row.parent or is_detached(rows, row, anchor)
+    return child, row.cpu_seconds, table.disk_bytes(row.pid), detached

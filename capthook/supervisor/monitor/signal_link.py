@@ -1,4 +1,4 @@
-"""Keep the signal worker alive, and pass it one order at a time."""
+"""Start the signal worker when there is an order for it, and pass it one order at a time."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ import trio
 from capthook.sandbox.signal_orders import Answer, Nominate, Stop
 
 ARGV = (sys.executable, "-I", "-m", "capthook.sandbox.signal_worker")
-ANSWER_SECONDS = 15
-# The pause before a restart doubles between these while the worker keeps dying young.
-FIRST_PAUSE, LONGEST_PAUSE = 0.1, 60
+# The worker may have to start first, on a machine that is loaded by definition.
+ANSWER_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -26,49 +25,35 @@ class SignalLink:
 
     @property
     def pid(self) -> int | None:
-        return self._process.pid if self._process else None
-
-    async def run(self) -> None:
-        pause = FIRST_PAUSE
-        while True:
-            started = trio.current_time()
-            try:
-                log.warning(
-                    "the signal worker ended with status %d, and is replaced", await self._live_once()
-                )
-            except OSError as error:
-                log.error("the signal worker cannot start, so no process will be stopped: %s", error)
-            died_young = trio.current_time() - started < 5
-            await trio.sleep(pause if died_young else 0)
-            pause = min(pause * 2, LONGEST_PAUSE) if died_young else FIRST_PAUSE
+        return self._process.pid if self._process and self._process.poll() is None else None
 
     async def send(self, order: Nominate | Stop) -> Answer:
         async with self._lock:
-            if (process := self._process) is None:
-                return Answer("the signal worker is not running")
             # Shielded: a signal that was sent must be reported, and no answer may be left for the next order.
             with trio.CancelScope(shield=True, deadline=trio.current_time() + ANSWER_SECONDS):
                 try:
-                    return await _exchange(process, order)
-                except (trio.BrokenResourceError, trio.ClosedResourceError, msgspec.DecodeError):
-                    pass
-            process.kill()
+                    return await _exchange(await self._worker(), order)
+                except (OSError, trio.BrokenResourceError, msgspec.DecodeError) as error:
+                    log.error("the signal worker failed: %r", error)
+            await self.close()
             return Answer("the signal worker did not answer")
 
-    async def _live_once(self) -> int:
-        process = await trio.lowlevel.open_process(
-            ARGV, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}, cwd="/"
-        )
-        assert process.stdin and process.stdout
-        self._process = process
-        async with process.stdin, process.stdout:
-            try:
-                return await process.wait()
-            finally:
-                self._process = None
-                process.kill()
-                with trio.CancelScope(shield=True):
+    async def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            assert process.stdin and process.stdout
+            process.kill()
+            with trio.CancelScope(shield=True):
+                async with process.stdin, process.stdout:
                     await process.wait()
+
+    async def _worker(self) -> trio.Process:
+        if self._process is None or self.pid is None:
+            await self.close()
+            self._process = await trio.lowlevel.open_process(
+                ARGV, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}, cwd="/"
+            )
+        return self._process
 
 
 async def _exchange(process: trio.Process, order: Nominate | Stop) -> Answer:

@@ -17,7 +17,7 @@ import trio
 from captain_hook.host import HostError
 from captain_hook.host.processes import Pressure
 from capthook.sandbox.process_table import ProcessTable
-from capthook.sandbox.signal_checks import Refusal, identify, verify
+from capthook.sandbox.signal_checks import Owner, Refusal, identify, verify
 from capthook.sandbox.signal_orders import Answer, Nominate, Stop
 from capthook.supervisor.calls import Note, Session
 from capthook.supervisor.monitor.children import Child, Stage, Watch
@@ -70,7 +70,7 @@ class Stages:
             log.exception("the %s stage for pid %d could not be dispatched", stage, child.row.pid)
         finally:
             if self._turns.pop(token, None):
-                self._refuse(turn, f"the performance pack did not answer the {stage} stage")
+                self._refuse(turn, f"the rule monitor-{stage} gave no answer, as when it is off or paused")
 
     def acknowledge(self, session: Session, token: str) -> None:
         turn = self._take(session, token, ("warn",))
@@ -126,7 +126,8 @@ class Stages:
         )
 
     async def _put_forward(self, turn: _Turn, token: str) -> None:
-        child, table, anchor = turn.child, self._world.table, turn.watch.origin.anchor
+        child, table, origin = turn.child, self._world.table, turn.watch.origin
+        owner = Owner(origin.session.id, origin.anchor)
         identity = await self._world.off_loop(lambda: identify(table, child.row.pid))
         if identity.started != child.row.started:
             raise Refusal("its pid now names another process")
@@ -135,9 +136,9 @@ class Stages:
         if child.detached:
             raise Refusal("it has detached from this session")
         if turn.stage == "warn":
-            await self._world.off_loop(lambda: verify(table, identity, anchor))
+            await self._world.off_loop(lambda: verify(table, identity, owner))
         elif refusal := (
-            await self._world.order(Nominate(token, identity, anchor, turn.stage == "escalate"))
+            await self._world.order(Nominate(token, identity, owner, turn.stage == "escalate"))
         ).refusal:
             raise Refusal(refusal)
 

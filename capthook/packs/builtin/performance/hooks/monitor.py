@@ -10,6 +10,7 @@ from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Warn, o
 from captain_hook.host import HostError, ask, current
 from captain_hook.host.programs import Notify
 from captain_hook.host.session import LeaveNote
+from captain_hook.llm.calls import model_ready
 from captain_hook.llm.classifier import Binary, BinaryAnswer, DecideError, classify
 from captain_hook.monitor_settings import PerformanceSettings
 from captain_hook.processes import Pressure
@@ -125,6 +126,8 @@ def outlook(pressure: Pressure, config: PerformanceSettings) -> str:
         return "It will be left running, because termination is off."
     if pressure.obstacle:
         return f"It will be left running, because {pressure.obstacle}."
+    if not model_ready("jev"):
+        return "It will be left running, because the judge, which needs TYPESAFE_API_KEY, is not available."
     return (
         f"If it is still heavy in {pressure.grace_seconds:g} s and is judged disposable, it will be stopped."
     )
