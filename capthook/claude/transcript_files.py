@@ -31,6 +31,11 @@ def spawning_call(sidechain: Path) -> str:
     return str(_read_object(sidechain.with_suffix(".meta.json")).get("toolUseId") or "")
 
 
+def sidechain_type(sidechain: Path) -> str:
+    """A subagent's type, such as `Explore`, or "" if that is not recorded."""
+    return str(_read_object(sidechain.with_suffix(".meta.json")).get("agentType") or "")
+
+
 def read_tasks(claude_dir: Path, list_id: str) -> list[dict[str, Any]]:
     """A task list, in the order of its ids. A file that is being written is left out."""
     files = (claude_dir / "tasks" / _UNSAFE.sub("-", list_id)).glob("*.json")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from captain_hook.catalog import RuleInfo
@@ -79,8 +79,12 @@ def record_call(store: Store, call: Call, entries: Sequence[Entry]) -> None:
 
 
 def subject_of(call: Call) -> str | None:
-    """What a person would recognise the call by."""
-    values = (call.tool_input.get(name) for name in _SUBJECT_FIELDS)
+    return subject_in(call.tool_input)
+
+
+def subject_in(tool_input: Mapping[str, object]) -> str | None:
+    """What a person would recognise a call by."""
+    values = (tool_input.get(name) for name in _SUBJECT_FIELDS)
     return next((value for value in values if isinstance(value, str)), None)
 
 

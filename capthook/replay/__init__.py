@@ -1,0 +1,1 @@
+"""Put past sessions to rules, confined and with no side effect."""
