@@ -49,6 +49,16 @@ class T:
         call = T.tool(name, **input)
         return [T.assistant(call), T.user(T.result(result, of=call, is_error=is_error))]
 
+    @staticmethod
+    def skills(*names: str) -> Line:
+        """A line that offers the agent these skills."""
+        return {"type": "attachment", "attachment": {"type": "skill_listing", "names": names}}
+
+    @staticmethod
+    def deferred_tools(*names: str) -> Line:
+        """A line that offers the agent these tools, to be loaded when it wants them."""
+        return {"type": "attachment", "attachment": {"type": "deferred_tools_delta", "addedNames": names}}
+
 
 def _line(role: str, content: Iterable[str | Line], meta: Mapping[str, Any]) -> Line:
     blocks = [{"type": "text", "text": part} if isinstance(part, str) else part for part in content]

@@ -14,7 +14,7 @@ from captain_hook.history.calls import EDIT_TOOLS, ToolCalls, ToolUse
 from captain_hook.history.search import call_finder, in_sidechains, latest, text_finder
 from captain_hook.history.span import Events, Span
 from captain_hook.host import ask
-from captain_hook.host.history import CatchUp, Entry, Head, OpenHistory
+from captain_hook.host.history import CatchUp, Entry, Head, ListOffered, OpenHistory
 from captain_hook.language import Clause, text_says
 from captain_hook.util.lazy import lazy
 
@@ -106,6 +106,16 @@ class History:
     def edited_files(self) -> tuple[File, ...]:
         """The files that this agent edited or wrote, each once."""
         return self.tool_calls.named(EDIT_TOOLS).files()
+
+    @property
+    def skills(self) -> frozenset[str]:
+        """The skills that the agent has been offered. Empty until its first prompt is on record."""
+        return frozenset(ask(ListOffered(self.span.head.thread, "skills")))
+
+    @property
+    def deferred_tools(self) -> frozenset[str]:
+        """The tools that the agent has been offered by name only, to be loaded when it wants them."""
+        return frozenset(ask(ListOffered(self.span.head.thread, "deferred_tools")))
 
     def commands(self) -> tuple[str, ...]:
         """The shell commands that this agent ran."""

@@ -12,6 +12,7 @@ from captain_hook.host import Reply, Request
 
 EntryKind = Literal["any", "prompt", "reply", "text"]
 CallStatus = Literal["ok", "failed", "any"]
+OfferKind = Literal["skills", "deferred_tools"]
 # A shorter page of calls is the last one.
 CALLS_PER_PAGE = 1000
 
@@ -144,6 +145,13 @@ class ListSidechains(HistoryRequest[list[Sidechain]], frozen=True):
 
     thread: str
     since: int
+
+
+class ListOffered(HistoryRequest[list[str]], frozen=True):
+    """The names of one kind that the agent has been told it may use."""
+
+    thread: str
+    kind: OfferKind
 
 
 class ListTasks(HistoryRequest[list[dict[str, Any]]], frozen=True):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from captain_hook.host.history import Entry, Invocation, ToolResult
-from capthook.supervisor.history.records import TEXT_LIMIT, Record, WorkChange, clipped
+from capthook.supervisor.history.records import TEXT_LIMIT, Offer, Record, WorkChange, clipped
 
 LINE_LIMIT = 64 * 1024 * 1024
 Shape = TypeVar("Shape")
@@ -57,9 +57,12 @@ class _Message(msgspec.Struct, gc=False):
     content: str | list[_Block | str] | None = None
 
 
-class _Attachment(msgspec.Struct, gc=False):
+class _Attachment(msgspec.Struct, gc=False, rename="camel"):
     type: str = ""
     prompt: Any = None
+    names: list[str] = []
+    added_names: list[str] = []
+    removed_names: list[str] = []
 
 
 class _Report(msgspec.Struct, gc=False, rename="camel"):
@@ -119,6 +122,8 @@ def parse_line(data: bytes) -> Record | None:
         return _from_user(line, agent, _blocks(line))
     if line.attachment and line.attachment.type == "queued_command":
         return _from_user(line, agent, [_Block("text", _plain_text(line.attachment.prompt))])
+    if line.attachment:
+        return Record(offer=_offer(line.attachment))
     if line.type == "queue-operation":
         return Record(work=_queue_changes(line.operation, _plain_text(line.content)))
     return Record()
@@ -157,6 +162,12 @@ def decode_line(data: bytes, decode: Callable[[bytes], Shape]) -> Shape | None:
         return decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+
+
+def _offer(attachment: _Attachment) -> Offer | None:
+    if attachment.type == "deferred_tools_delta":
+        return Offer("deferred_tools", attachment.added_names, attachment.removed_names)
+    return Offer("skills", attachment.names) if attachment.type == "skill_listing" else None
 
 
 def _blocks(line: _Line) -> list[_Block]:

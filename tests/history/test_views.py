@@ -40,6 +40,14 @@ def test_a_transcript_that_claude_code_wrote_is_read_with_its_subagent():
         assert evt.ctx.turn.has_command("ls") and not t.before(tool="Agent").has_command("ls")
 
 
+def test_the_skills_and_deferred_tools_on_offer_are_known():
+    with event(CAPTURED) as evt:
+        assert "greet" in evt.ctx.t.skills and "WebFetch" in evt.ctx.t.deferred_tools
+    withdrawn = {"type": "attachment", "attachment": {"type": "deferred_tools_delta", "removedNames": ["A"]}}
+    with event([T.skills("one"), T.deferred_tools("A", "B"), T.skills("two"), withdrawn]) as evt:
+        assert (evt.ctx.t.skills, evt.ctx.t.deferred_tools, len(evt.ctx.t)) == ({"one", "two"}, {"B"}, 0)
+
+
 def test_views_narrow_by_turn_position_and_call():
     with event(TWO_TURNS) as evt:
         t, turn = evt.ctx.t, evt.ctx.turn

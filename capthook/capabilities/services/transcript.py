@@ -19,6 +19,7 @@ from captain_hook.host.history import (
     DeclareHistoryUse,
     Head,
     ListCalls,
+    ListOffered,
     ListPositions,
     ListSidechains,
     ListTasks,
@@ -55,7 +56,7 @@ class TranscriptService(Service):
         yield Verb(ReadEntries, self._read_entries, Cap.TRANSCRIPT)
         yield Verb(ListTasks, self._list_tasks, Cap.TRANSCRIPT)
         yield Verb(DeclareHistoryUse, self._accept, Cap.TRANSCRIPT)
-        for query in (ListCalls, CountCalls, ListPositions, ListSidechains):
+        for query in (ListCalls, CountCalls, ListPositions, ListSidechains, ListOffered):
             yield Verb(query, self._look_up, Cap.TRANSCRIPT)
 
     def observe(self, call: Call) -> None:

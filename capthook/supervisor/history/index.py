@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from uuid import uuid4
 
-from captain_hook.host.history import CallRow, Entry, EntryKind, ToolResult
+from captain_hook.host.history import CallRow, Entry, EntryKind, OfferKind, ToolResult
 from capthook.supervisor.history.records import Record, WorkChange
 
 # A longer command or path is read from the file when it is wanted.
@@ -115,6 +115,7 @@ class Index:
         self.tables: dict[str, CallTable] = {}
         self.places: OrderedDict[str, Place] = OrderedDict()
         self.work = BackgroundWork()
+        self.offered: dict[OfferKind, frozenset[str]] = {}
         # Where subagents began: by the id of the call that started them, and by their own.
         self.spawns: dict[str, int] = {}
         self.prompt_times: list[str] = []
@@ -135,6 +136,9 @@ class Index:
             self.sizes.append(size)
         for change in record.work:
             self.work.apply(change)
+        if offer := record.offer:
+            known = self.offered.get(offer.kind, frozenset())
+            self.offered[offer.kind] = known.difference(offer.removed).union(offer.added)
 
     def stable(self) -> int:
         """The position before which no call will turn out to have failed, in this edition."""

@@ -11,6 +11,7 @@ from captain_hook.host.history import (
     CountCalls,
     Head,
     ListCalls,
+    ListOffered,
     ListPositions,
     ListSidechains,
     ReadEntries,
@@ -21,7 +22,7 @@ from capthook.supervisor.history.session import MAIN, SessionHistory
 from capthook.supervisor.history.snapshot import Present, Snapshot
 
 PAGE_SIDECHAINS = 200
-Query = ListCalls | CountCalls | ListPositions | ReadEntries | ListSidechains
+Query = ListCalls | CountCalls | ListPositions | ReadEntries | ListSidechains | ListOffered
 
 
 class Reading:
@@ -49,6 +50,8 @@ class Reading:
                 return snapshot.positions(query)
             case ReadEntries():
                 return snapshot.entries(query.positions)
+            case ListOffered():
+                return sorted(snapshot.index.offered.get(query.kind, ()))
             case ListSidechains():
                 return self._sidechains(self._history.conversation(query.thread), query.since)
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from captain_hook.host.history import Entry
+from captain_hook.host.history import Entry, OfferKind
 
 # A longer string in an entry is cut, so that a reply to a worker stays bounded.
 TEXT_LIMIT = 200_000
@@ -23,6 +23,14 @@ class WorkChange(msgspec.Struct, frozen=True):
     alias: str = ""
 
 
+class Offer(msgspec.Struct, frozen=True):
+    """A change to what the agent may use."""
+
+    kind: OfferKind
+    added: list[str]
+    removed: list[str] = []
+
+
 class Record(msgspec.Struct, frozen=True):
     """One line of a transcript."""
 
@@ -32,6 +40,7 @@ class Record(msgspec.Struct, frozen=True):
     work: tuple[WorkChange, ...] = ()
     # The subagent whose report this line's result is.
     reports_for: str = ""
+    offer: Offer | None = None
 
 
 def clipped(value: Any) -> Any:
