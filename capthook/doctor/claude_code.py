@@ -22,7 +22,7 @@ from capthook.claude.settings import (
     wanted_group,
 )
 from capthook.claude.settings_schema import read_as_claude
-from capthook.cli.client import client_program, fallback_program
+from capthook.cli.client import fallback_program
 from capthook.doctor.finding import REINSTALL, Finding
 from capthook.files import UnreadableFile
 from capthook.packs.watch import Watch
@@ -89,7 +89,7 @@ def _wiring_fault(groups: list[Json], event: str, environ: Mapping[str, str]) ->
         return "is not registered just once" if groups else "is not registered"
     if not os.access(program := command_line(groups[0]["hooks"][0])[0], os.X_OK):
         return f"cannot be run as {program}"
-    wanted = (wanted_group(event, environ, program) for program in (client_program(), fallback_program()))
+    wanted = (wanted_group(event, environ, program) for program in (None, fallback_program()))
     if _essentials(groups[0]) not in map(_essentials, wanted):
         return "is not registered as this installation would do it"
     return None

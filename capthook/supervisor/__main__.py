@@ -9,6 +9,7 @@ from capthook.errors import CapthookError
 from capthook.paths import Paths
 from capthook.supervisor.life import live
 from capthook.supervisor.listener import HANDOVER_VARIABLE, take_post
+from capthook.supervisor.upgrade import wait_for_installer
 
 
 def main() -> int:
@@ -23,6 +24,7 @@ def main() -> int:
         return 0
     environ.pop(HANDOVER_VARIABLE, None)
     if live(paths, environ, post):
+        wait_for_installer()
         os.execve(sys.executable, sys.orig_argv, environ | post.handover())
     return 0
 

@@ -13,9 +13,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from capthook import __version__
+from capthook.cli.client import refresh_kept_client
 from capthook.paths import Paths
 from capthook.sandbox import worker_launch
 from capthook.supervisor.listener import Post
+from capthook.supervisor.upgrade import Installation, wait_for_installer
 
 LOG_BYTES = 5 * 1024 * 1024
 DESCRIPTORS_WANTED = 8192
@@ -34,12 +36,15 @@ def live(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
     _raise_descriptor_limit()
     _use_own_temporary_folder(paths.run_dir / "t")
     log.info("capthook %s started, pid %d", __version__, os.getpid())
+    wait_for_installer()
+    installation = Installation()
     try:
+        refresh_kept_client(paths)
         worker_launch.warm_up()
         # Only now, so that this half of the start-up runs beside the forkserver's.
         from capthook.supervisor import server
 
-        upgraded = server.run(paths, environ, post)
+        upgraded = server.run(paths, environ, post, installation)
     except BaseException:
         log.exception("the supervisor failed")
         raise

@@ -28,6 +28,7 @@ from capthook.supervisor.engine import Engine, open_engine
 from capthook.supervisor.listener import Post, peer_of
 from capthook.supervisor.protocol import CONTROL, PING, pack_reply
 from capthook.supervisor.sessions import real_project
+from capthook.supervisor.upgrade import Installation
 
 # Calls in flight get this long when we stop. After that their clients try the next supervisor.
 DRAIN_SECONDS = 2
@@ -36,13 +37,13 @@ SOCKET_CHECK_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
-def run(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
+def run(paths: Paths, environ: Mapping[str, str], post: Post, installation: Installation) -> bool:
     """Serve until told to stop. Returns True if an upgrade is to take over."""
     bound = _inode(paths.socket)
 
     async def serve() -> bool:
         async with open_engine(paths, environ, resident=True) as engine:
-            server = Server(engine, post.listener)
+            server = Server(engine, post.listener, installation)
             engine.context.nursery.start_soon(_stop_on_signal, server)
             engine.context.nursery.start_soon(_stop_when_unreachable, server, paths.socket, bound)
             gc.freeze()
@@ -56,13 +57,13 @@ def run(paths: Paths, environ: Mapping[str, str], post: Post) -> bool:
 
 
 class Server:
-    def __init__(self, engine: Engine, listener: socket.socket) -> None:
+    def __init__(self, engine: Engine, listener: socket.socket, installation: Installation) -> None:
         # Set when the code on disk is no longer the code that runs.
         self.upgraded = False
         self._engine = engine
         self._listener = listener
         self._accepting = trio.CancelScope()
-        self._installed = stamp(capthook.__file__)
+        self._installation = installation
         self._started = time.time()
         self._calls = 0
         self._uid = os.getuid()
@@ -86,7 +87,7 @@ class Server:
     async def _wait_for_client(self) -> bool:
         """False after an upgrade: the client stays queued on the socket for the new code."""
         await trio.lowlevel.wait_readable(self._listener)
-        self.upgraded = stamp(capthook.__file__) not in (self._installed, None)
+        self.upgraded = self._installation.replaced()
         return not self.upgraded
 
     async def _attend(self, client: socket.socket) -> None:

@@ -214,10 +214,10 @@ class World:
     def cli(self, *arguments, **options):
         return self.run(sys.executable, "-I", "-m", "capthook", *map(str, arguments), **options)
 
-    def start(self, env=None):
+    def start(self, env=None, argv=SUPERVISOR):
         """Start the supervisor ourselves, with more variables than a client would give it."""
         environment = {**self.env, **(env or {})}
-        self._supervisors.append(subprocess.Popen(SUPERVISOR, env=environment, stdin=subprocess.DEVNULL))
+        self._supervisors.append(subprocess.Popen(argv, env=environment, stdin=subprocess.DEVNULL))
         return eventually(self.status)
 
     def status(self):

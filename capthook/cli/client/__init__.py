@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from capthook.errors import CapthookError
+from capthook.files import write_atomically
 from capthook.paths import LOCATION_VARIABLES, Paths
 
 NATIVE = Path(__file__).with_name("capthook-client")
@@ -23,13 +24,42 @@ START_SECONDS = 60
 MARGIN_SECONDS = 1
 
 
-def fallback_program() -> list[str]:
-    return [sys.executable, "-I", "-S", str(FALLBACK)]
+def fallback_program(script: Path = FALLBACK) -> list[str]:
+    return [sys.executable, "-I", "-S", str(script)]
 
 
-def client_program() -> list[str]:
+def packaged_client() -> Path:
     """The C client if the build could compile it."""
-    return [str(NATIVE)] if os.access(NATIVE, os.X_OK) else fallback_program()
+    return NATIVE if os.access(NATIVE, os.X_OK) else FALLBACK
+
+
+def kept_folder(paths: Paths) -> Path:
+    return paths.data_dir / "client"
+
+
+def client_program(paths: Paths) -> list[str]:
+    packaged = packaged_client()
+    kept = kept_folder(paths) / packaged.name
+    client = kept if kept.exists() else packaged
+    return [str(client)] if packaged == NATIVE else fallback_program(client)
+
+
+def keep_client(paths: Paths) -> None:
+    """Copy the client out of the package, which an upgrade removes for a moment.
+
+    Claude Code lets a call through when its hook is missing.
+    """
+    packaged = packaged_client()
+    kept, content = kept_folder(paths) / packaged.name, packaged.read_bytes()
+    if not kept.exists() or kept.read_bytes() != content:
+        write_atomically(kept, content, 0o700)
+
+
+def refresh_kept_client(paths: Paths) -> None:
+    # On a full disk the older client goes on serving.
+    with suppress(OSError):
+        if kept_folder(paths).exists():
+            keep_client(paths)
 
 
 def supervisor_environment(environ: Mapping[str, str]) -> dict[str, str]:
@@ -44,10 +74,11 @@ def hook_argv(
 ) -> list[str]:
     """The command to register for `event`, which ends within `timeout` seconds."""
     deadline = max(timeout - MARGIN_SECONDS, timeout * 0.8)
+    paths = Paths.from_env(environ)
     return [
-        *(program or client_program()),
+        *(program or client_program(paths)),
         event,
-        str(Paths.from_env(environ).socket),
+        str(paths.socket),
         str(round(deadline * 1000)),
         *(f"{name}={value}" for name, value in supervisor_environment(environ).items()),
         "--",

@@ -10,7 +10,7 @@ import click
 from capthook.claude.events import TIMEOUTS
 from capthook.claude.settings import add_hooks, user_settings
 from capthook.claude.settings_schema import read_as_claude
-from capthook.cli.client import NATIVE, client_program
+from capthook.cli.client import NATIVE, keep_client, packaged_client
 from capthook.cli.inspection import inspect_packs
 from capthook.cli.output import say
 from capthook.cli.wiring import editing_user_settings, offer_marketplace
@@ -41,7 +41,7 @@ def command(no_service: bool) -> None:
     if wire(paths):
         lifecycle.retire(os.environ)
     say("The first hook call starts the supervisor." if no_service else install_service())
-    if client_program() != [str(NATIVE)]:
+    if packaged_client() != NATIVE:
         say("This build had no C compiler, so the Python client is used. It is a little slower.")
     try:
         tell_about_models(paths)
@@ -53,6 +53,10 @@ def command(no_service: bool) -> None:
 def wire(paths: Paths) -> bool:
     """Returns whether the hooks changed."""
     with editing_user_settings(paths) as settings:
+        try:
+            keep_client(paths)
+        except OSError as error:
+            raise CapthookError(f"The hook client cannot be saved ({error}). Nothing was changed.") from error
         changed = add_hooks(settings, os.environ)
         offer_marketplace(paths, settings)
     say(f"Claude Code calls capthook for {len(TIMEOUTS)} events, through {user_settings(paths)}.")

@@ -7,6 +7,7 @@ import click
 
 from capthook.claude import marketplace
 from capthook.claude.settings import remove_hooks
+from capthook.cli.client import kept_folder
 from capthook.cli.output import say
 from capthook.cli.wiring import editing_user_settings
 from capthook.files import UnreadableFile
@@ -33,7 +34,8 @@ def command() -> None:
         except UnreadableFile as error:
             say(f"The {marketplace.NAME} marketplace is not fully removed: {error}.", "yellow")
     lifecycle.stop(os.environ)
-    shutil.rmtree(paths.run_dir, ignore_errors=True)
+    for folder in (paths.run_dir, kept_folder(paths)):
+        shutil.rmtree(folder, ignore_errors=True)
     if (manager := platform_manager(os.environ)).is_installed():
         manager.remove()
     say("Claude Code no longer calls capthook, and the supervisor is stopped.")
