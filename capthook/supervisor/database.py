@@ -43,7 +43,9 @@ def open_in_memory(copy_of: Path | None = None) -> sqlite3.Connection:
     _prepare(connection)
     if copy_of is not None:
         with contextlib.suppress(sqlite3.Error), connection:
-            connection.execute("ATTACH ? AS stored", (f"{copy_of.as_uri()}?mode=ro",))
+            # On a read-only disk SQLite cannot make the lock file that even a reader needs.
+            access = "mode=ro" if os.access(copy_of.parent, os.W_OK) else "mode=ro&immutable=1"
+            connection.execute("ATTACH ? AS stored", (f"{copy_of.as_uri()}?{access}",))
             for (table,) in connection.execute(
                 "SELECT name FROM sqlite_master WHERE type = 'table'"
             ).fetchall():

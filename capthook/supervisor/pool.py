@@ -56,7 +56,10 @@ class Pool:
                 with trio.move_on_after(min(IDLE_WATCH_SECONDS, idle_seconds)):
                     await self._stirred.wait()
             self._stirred = trio.Event()
-            await trio.sleep(WATCH_SECONDS)
+            due = trio.current_time() + WATCH_SECONDS
+            await trio.sleep_until(due)
+            if (late := trio.current_time() - due) > WATCH_SECONDS:
+                self._excuse(late)
             self._tend(idle_seconds)
 
     def stop(self) -> None:
@@ -78,6 +81,11 @@ class Pool:
 
     def _all(self) -> list[Crew]:
         return [*self._crews.values(), *self._outgoing]
+
+    def _excuse(self, seconds: float) -> None:
+        """We were frozen or swapped out ourselves, so the workers' silence in that time proves nothing."""
+        for job in (job for crew in self._all() for worker in crew.workers for job in worker.jobs.values()):
+            job.heard_at += seconds + WATCH_SECONDS
 
     def _tend(self, idle_seconds: float) -> None:
         now = time.monotonic()

@@ -41,6 +41,7 @@ class Store:
         self._queue: queue.SimpleQueue[tuple[Work, Finish | None] | None] = queue.SimpleQueue()
         # What the user should know about the store, if anything.
         self.trouble: str | None = None
+        self._unwritable = False
 
     async def run(self, work: Callable[[sqlite3.Connection], Value]) -> Value:
         token, finished = trio.lowlevel.current_trio_token(), trio.Event()
@@ -76,9 +77,10 @@ class Store:
         self._queue.put(None)
 
     def _transact(self, work: Work, *, retry: bool = True) -> Any:
+        changes = self._connection.total_changes
         try:
             with self._connection:
-                return work(self._connection)
+                value = work(self._connection)
         except sqlite3.DatabaseError as error:
             if database.is_damage(error) and retry:
                 self._connection.close()
@@ -86,7 +88,11 @@ class Store:
                 return self._transact(work, retry=False)
             if isinstance(error, sqlite3.OperationalError):
                 self._report(f"cannot be written ({error}), so state and the log are not being saved")
+                self._unwritable = True
             raise StoreError(f"the store failed: {error}") from error
+        if self._unwritable and self._connection.total_changes != changes:
+            self._unwritable, self.trouble = False, None
+        return value
 
     def _open(self) -> sqlite3.Connection:
         try:

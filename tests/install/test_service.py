@@ -94,7 +94,7 @@ def test_the_launchd_agent_is_a_valid_plist(home):
 
     assert agent["Label"] == Launchd.label
     assert agent["ProgramArguments"] == list(SUPERVISOR)
-    assert agent["EnvironmentVariables"] == home.env
+    assert agent["EnvironmentVariables"] == {name: home.env[name] for name in ("HOME", "PATH")}
     assert agent["Sockets"] == {"Listener": {"SockPathName": str(home.paths.socket), "SockPathMode": 0o600}}
 
 
