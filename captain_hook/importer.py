@@ -13,8 +13,13 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 from types import CodeType, ModuleType
+from typing import TYPE_CHECKING
 
+from captain_hook.new_syntax import parse_hook_file
 from captain_hook.registry import Registry
+
+if TYPE_CHECKING:
+    from importlib.readers import FileReader
 
 
 class PackImporter:
@@ -85,7 +90,7 @@ class PackImporter:
         path, registry = str(self.folder / file), self._registry
         registry.loading.append(path)
         try:
-            exec(self._code(file, path), vars(module))
+            exec(self._code(file, path, module), vars(module))
         except BaseException as error:
             self._errors[file] = error
             registry.rules[:] = [rule for rule in registry.rules if rule.origin != path]
@@ -93,9 +98,22 @@ class PackImporter:
         finally:
             registry.loading.pop()
 
-    def _code(self, file: str, path: str) -> CodeType:
+    def _code(self, file: str, path: str, module: ModuleType) -> CodeType:
         cached = SourceFileLoader(self.package, path).get_code(self.package) if self._builtin else None
-        return cached or compile(self.sources[file], path, "exec", dont_inherit=True)
+        try:
+            return cached or compile(self.sources[file], path, "exec", dont_inherit=True)
+        except SyntaxError:
+            tree, names = parse_hook_file(self.sources[file], path)
+        vars(module).update(names)
+        return compile(tree, path, "exec", dont_inherit=True)
+
+    def get_resource_reader(self, name: str) -> FileReader:
+        from importlib.readers import FileReader
+
+        # It reads the folder that holds this file.
+        return FileReader(
+            SourceFileLoader(name, str(self.folder / self._folders.get(name, "") / "__init__.py"))
+        )
 
     def get_source(self, name: str) -> str | None:
         return decode_source(self.sources[self._files[name]]) if name in self._files else None

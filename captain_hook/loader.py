@@ -16,6 +16,7 @@ from captain_hook.catalog import LoadFailure, PackSource
 from captain_hook.importer import PackImporter
 from captain_hook.llm.classifier import install_spawnllm
 from captain_hook.logs import route_loguru
+from captain_hook.new_syntax import complete_typing
 from captain_hook.registry import Registry, Rule, collecting
 from captain_hook.settings import SettingsSource, settings_class, settings_classes, variables_of
 from captain_hook.shell.alias import install_cc_transcript
@@ -69,6 +70,7 @@ def load_pack(source: PackSource) -> LoadedPack:
 def _prepare_imports(importer: PackImporter, importable: list[str]) -> None:
     install_cc_transcript()
     install_spawnllm()
+    complete_typing()
     route_loguru()
     importer.install()
     # Last, so that a project's `types.py` or `yaml/` cannot shadow a library.

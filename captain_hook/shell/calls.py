@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -109,18 +110,23 @@ class Cmd(str):
         return bool(wanted) and any(
             all(word in choices or choices == ["*"] for word, choices in zip(run, wanted, strict=True))
             for words in self._spellings
-            for run in zip(*(words[offset:] for offset in range(len(wanted))), strict=False)
+            for run in islice(
+                zip(*(words[offset:] for offset in range(len(wanted))), strict=False),
+                1 if words in self._messages else None,
+            )
         )
 
     @cached_property
+    def _messages(self) -> set[tuple[str, ...]]:
+        """The spellings of `echo` and `printf` calls whose words are only shown, and so are data."""
+        printing = [call for call in self._calls if call.name in ("echo", "printf")]
+        if any(call.occurrence.piped or call.nested or call.redirects for call in printing):
+            return set()
+        return {words for call in printing for words in _spellings_of(call) if call.name in words[:1]}
+
+    @cached_property
     def _spellings(self) -> set[tuple[str, ...]]:
-        spellings = set()
-        for call in self._calls:
-            values = [word.raw if word.resolved is None else word.resolved for word in call.command.words[1:]]
-            spellings |= {call.source.argv, call.command.argv, (call.name, *values), call.verb_argv}
-            spellings |= {call.source.argv[index:] for index in _wrapper_positions(call)}
-            spellings.add((normalize_executable(call.source.executable), *call.source.args))
-        return spellings
+        return {words for call in self._calls for words in _spellings_of(call)}
 
     def _rewrite(self, span: Span, text: str, note: str | None) -> Any:
         if self._event is None:
@@ -134,6 +140,16 @@ class Cmd(str):
         self._edits[rule] = edits
         notes = dict.fromkeys(note for _, note in edits.values() if note)
         return self._event.rewrite_command(rewritten, note="\n".join(notes) or None)
+
+
+def _spellings_of(call: Call) -> set[tuple[str, ...]]:
+    source = call.source
+    values = [word.raw if word.resolved is None else word.resolved for word in call.command.words[1:]]
+    return {
+        *(source.argv, call.command.argv, (call.name, *values), call.verb_argv),
+        *(source.argv[index:] for index in _wrapper_positions(call)),
+        (normalize_executable(source.executable), *source.args),
+    }
 
 
 def _wrapper_positions(call: Call) -> list[int]:

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from captain_hook.new_syntax import parse_hook_file
 from capthook.packs.tree import TreeReader
 from capthook.packs.watch import Watch
 
@@ -20,7 +21,7 @@ def parse_source(data: bytes) -> ast.Module:
     """Raises `SyntaxError` for anything that Python could not load."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(data)
+            return parse_hook_file(data)[0]
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error) or "it is nested too deeply") from error
 

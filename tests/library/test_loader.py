@@ -113,3 +113,10 @@ def test_loguru_reaches_the_log(bench):
     )
     bench.bash("ls")
     assert bench.host.log == [("WARNING", "hi 2 n=1")]
+
+
+def test_a_pack_reads_its_data_files_through_importlib(bench):
+    source = "from importlib.resources import files\n" + rule("x").replace(
+        "'x'", "files(__package__).joinpath('note.txt').read_text()"
+    )
+    assert loaded(bench.load_files({"a.py": source, "note.txt": "from a file"}, "plugin")) == ["from a file"]

@@ -11,6 +11,9 @@ def test_a_token_list_matches_words_in_a_row_and_not_quoted_text(bench):
             Input(command="bash -c 'git push -f'"): Block(),
             Input(command="git push --force-with-lease"): Allow(),
             Input(command="echo 'git push --force'"): Allow(),
+            Input(command="echo git push --force"): Allow(),
+            Input(command="echo git push --force | sh"): Block(),
+            Input(command="$(echo git push --force)"): Block(),
             Input(command="git push -f # ccx:raw"): Allow(),
         })
         block_command(["git", "*", "--hard"], reason="r", tests={

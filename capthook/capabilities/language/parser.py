@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import sys
 import tempfile
@@ -29,6 +28,8 @@ class _Errand:
     reply: bytes = b""
     failure: str | None = None
     is_wanted: bool = True
+    # The process had ended while it was idle, so the job is not to blame.
+    found_it_dead: bool = False
 
 
 class Parser:
@@ -40,15 +41,21 @@ class Parser:
 
     async def do(self, job: Job) -> bytes:
         """The job's reply, as JSON. Giving up on it does not disturb the process."""
+        errand = await self._attempt(job)
+        if errand.found_it_dead:
+            errand = await self._attempt(job)
+        if errand.failure is not None:
+            raise HostError(f"the language service failed: {errand.failure}")
+        return errand.reply
+
+    async def _attempt(self, job: Job) -> _Errand:
         errand = _Errand(job)
         self._send.send_nowait(errand)
         try:
             await errand.done.wait()
         finally:
             errand.is_wanted = False
-        if errand.failure is not None:
-            raise HostError(f"the language service failed: {errand.failure}")
-        return errand.reply
+        return errand
 
     async def run(self) -> None:
         async for errand in self._receive:
@@ -89,8 +96,11 @@ class Parser:
 async def _exchange(stream: trio.abc.Stream, errand: _Errand, complaints: IO[bytes]) -> bool:
     """Returns whether the process is fit for another."""
     reply = bytearray()
-    with trio.move_on_after(JOB_SECONDS), contextlib.suppress(trio.BrokenResourceError):
-        await stream.send_all(msgspec.json.encode(errand.job) + b"\n")
+    with trio.move_on_after(JOB_SECONDS):
+        try:
+            await stream.send_all(msgspec.json.encode(errand.job) + b"\n")
+        except trio.BrokenResourceError:
+            errand.found_it_dead = True
         while not reply.endswith(b"\n") and (part := await stream.receive_some()):
             reply += part
     errand.reply = bytes(reply)
