@@ -420,7 +420,7 @@ int main(int argc, char **argv)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGALRM, on_deadline);
-    deadline_ms = now_ms() + atol(argv[3]);
+    deadline_ms = now_ms() + (uint32_t)strtoul(argv[3], NULL, 10);
     allow(LLONG_MAX);
 
     size_t size = 0;
