@@ -15,7 +15,7 @@ VERSION = 1
 SCHEMA_DIR = Path(__file__).with_name("schema")
 BUSY_SECONDS = 2
 # Large, and of no use to a rule.
-_HISTORY_TABLES = ("decisions", "rule_runs", "sqlite_sequence")
+_HISTORY_TABLES = ("decisions", "rule_runs", "tool_calls", "sqlite_sequence")
 
 
 class NewerStore(sqlite3.OperationalError):
@@ -31,6 +31,8 @@ def open_file(path: Path) -> sqlite3.Connection:
         _prepare(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
+        # Or pruned commands would linger in the file's free pages.
+        connection.execute("PRAGMA secure_delete = ON")
     except BaseException:
         connection.close()
         raise

@@ -62,6 +62,7 @@ class Engine:
         self.discovery = Discovery(paths, resident=resident)
         self.switches = Switches(paths)
         self._runs = journal.RunCounter()
+        self._questions = journal.Questions()
         self._unflushed = trio.Event()
         self._scanning = trio.CapacityLimiter(1)
 
@@ -113,6 +114,7 @@ class Engine:
 
     def flush(self) -> None:
         self._runs.flush(self.context.store)
+        self.context.store.later(lambda db: journal.trim(db, self.context.config))
 
     async def keep_house(self) -> None:
         pruned_at = float("-inf")
@@ -212,6 +214,8 @@ class Engine:
             if delivered is None:
                 fires.release(call, decision.carried)
                 await fires.record(store, call, decision.carried, -1)
+            self._runs.add_call(call)
+            self._questions.follow(store, call, decision)
             self._record(ballot, decision, trouble.faults, delivered=delivered is not None)
             if decision.verdict != "block" or call.event != "PreToolUse":
                 await self._run_after_reply(call, packs)

@@ -1,8 +1,8 @@
 -- Times are seconds since the epoch.
 
 -- One row for each thing that a rule said, and for each failure.
--- verdict: block, ask, rewrite, allow, warn, error, fault, lifted (a block that the user lifted);
--- signal and refusal come from the monitor.
+-- verdict: block, ask, rewrite, allow, warn, error, fault, lifted (a block that the user lifted),
+-- confirmed (an ask after which the tool ran); signal and refusal come from the monitor.
 -- carried: the reply held it, so it was neither outranked nor lost.
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -21,16 +21,27 @@ CREATE TABLE decisions (
 );
 CREATE INDEX decisions_by_time ON decisions (at);
 
--- How often each rule ran and for how long, quiet runs included.
+-- How often each rule ran and for how long, quiet runs included. day counts from the epoch.
 CREATE TABLE rule_runs (
     project TEXT NOT NULL,
     pack TEXT NOT NULL,
     rule TEXT NOT NULL,
+    day INTEGER NOT NULL,
     runs INTEGER NOT NULL,
     microseconds INTEGER NOT NULL,
     slowest INTEGER NOT NULL,
     last_at REAL NOT NULL,
-    PRIMARY KEY (project, pack, rule)
+    PRIMARY KEY (project, pack, rule, day)
+);
+
+-- How often the agent was about to use each tool, whether or not a rule listened.
+CREATE TABLE tool_calls (
+    project TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    last_at REAL NOT NULL,
+    PRIMARY KEY (project, tool, day)
 );
 
 CREATE TABLE sessions (id TEXT PRIMARY KEY, began REAL NOT NULL, last_at REAL NOT NULL);
