@@ -7,6 +7,10 @@ import msgspec
 PackKind = Literal["local", "builtin", "plugin"]
 # now: before the reply. async: after it, result dropped. later: after it, a warning rides on the next event.
 Timing = Literal["now", "async", "later"]
+# A caller that is a subagent; a launch with permission bypass available.
+Circumstance = Literal["subagent", "bypass"]
+# The name that every MCP tool also answers to.
+ANY_MCP_TOOL = "mcp__*"
 
 
 class PackSource(msgspec.Struct, frozen=True):
@@ -57,6 +61,8 @@ class RuleInfo(msgspec.Struct, frozen=True):
     on_incomplete: str | None = None
     uses_model: bool = False
     tests: int = 0
+    # A routing hint: the rule cannot fire unless all of these hold.
+    circumstances: tuple[Circumstance, ...] = ()
 
 
 class LoadFailure(msgspec.Struct, frozen=True):

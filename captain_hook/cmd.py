@@ -3,6 +3,7 @@
 from captain_hook.shell import Command, CommandLine, Occurrence, Redirect, Word, parse_command_line
 from captain_hook.shell.calls import Call, Cmd
 from captain_hook.shell.globs import Expansion
+from captain_hook.shell.options import Given, read_options
 from captain_hook.shell.plan import Kind, Plan, Redirection, Run, Value, evaluate
 from captain_hook.shell.schema import (
     Arguments,
@@ -25,6 +26,7 @@ __all__ = [
     "CommandMatches",
     "CommandSchema",
     "Expansion",
+    "Given",
     "Kind",
     "Occurrence",
     "Operand",
@@ -42,4 +44,5 @@ __all__ = [
     "Word",
     "evaluate",
     "parse_command_line",
+    "read_options",
 ]

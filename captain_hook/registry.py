@@ -152,6 +152,7 @@ def register(
         on_incomplete=options.get("on_incomplete"),
         uses_model=bool(options.get("uses_model")),
         tests=len(tests),
+        circumstances=routing.circumstances(only_if),
     )
     rule = Rule(
         info=info,

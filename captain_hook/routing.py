@@ -1,7 +1,7 @@
 """What can be told from a rule's conditions without running them.
 
 A hint lets the supervisor skip a rule, so it may be too wide but never too narrow. A condition offers
-one through `only_tools` or `only_programs`; `pure` promises that skipping it changes nothing.
+one through `only_tools`, `only_programs` or `only_when`; `pure` promises that skipping it changes nothing.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from captain_hook.catalog import Circumstance
 from captain_hook.types import TCondition
 
 
@@ -20,6 +21,11 @@ def tools(only_if: Iterable[TCondition]) -> tuple[str, ...] | None:
 def programs(only_if: Iterable[TCondition]) -> tuple[str, ...] | None:
     """Programs of which a line must run one for all of the conditions to hold; None for any line."""
     return first_hint(only_if, "only_programs")
+
+
+def circumstances(only_if: Iterable[TCondition]) -> tuple[Circumstance, ...]:
+    """What must be true of the caller for all of the conditions to hold."""
+    return tuple(filter(None, (getattr(each, "only_when", None) for each in takewhile(is_pure, only_if))))
 
 
 def first_hint(conditions: Iterable[TCondition], kind: str) -> tuple[str, ...] | None:

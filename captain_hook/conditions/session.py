@@ -28,12 +28,16 @@ class Agent(Builtin):
 class FromSubagent(Builtin):
     """The event comes from a subagent or a teammate, of whatever type."""
 
+    only_when = "subagent"
+
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.is_subagent
 
 
 class SkipPermissions(Builtin):
     """The agent was launched with a flag that allows bypassing permissions. Needs `processes`."""
+
+    only_when = "bypass"
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.skip_permissions

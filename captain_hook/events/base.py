@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, cast
 
 from captain_hook import edits, host
-from captain_hook.catalog import ToolMapping
+from captain_hook.catalog import ANY_MCP_TOOL, ToolMapping
 from captain_hook.cmd import Cmd, CommandLine
 from captain_hook.context import HookContext
 from captain_hook.file import File, read_text
@@ -117,7 +117,8 @@ class BaseHookEvent:
         """The names that the tool answers to: its own, its MCP suffix, and the tool it behaves like."""
         if not (name := self.tool_name):
             return frozenset()
-        return frozenset((name, bare_name(name), self._mapping.behaves_like if self._mapping else name))
+        mcp = (bare_name(name), ANY_MCP_TOOL) if name.startswith("mcp__") else ()
+        return frozenset((name, *mcp, self._mapping.behaves_like if self._mapping else name))
 
     @lazy
     def input(self) -> ToolCallBase:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from captain_hook.catalog import RuleInfo, Timing, ToolMapping
+from captain_hook.catalog import ANY_MCP_TOOL, RuleInfo, Timing, ToolMapping
 from captain_hook.prefilter import spelled_out
+from capthook.claude.process import launch_flags
 from capthook.sandbox.frames import Loaded
 from capthook.supervisor.calls import Call
 
@@ -27,6 +28,13 @@ def may_run(rule: RuleInfo, spelled: str | None) -> bool:
     return any(program.lower() in spelled for program in rule.programs)
 
 
+def fits_caller(rule: RuleInfo, call: Call) -> bool:
+    if "subagent" in rule.circumstances and not call.agent_id:
+        return False
+    anchor = call.session.anchor
+    return "bypass" not in rule.circumstances or (anchor is not None and launch_flags(anchor.argv)[0])
+
+
 class Routes:
     """A loaded pack's rules, by the event and tool that they listen to."""
 
@@ -44,7 +52,8 @@ class Routes:
 
     def _find(self, event: str, tool: str | None, behaves_like: str | None, after_reply: bool) -> Route:
         timings: tuple[Timing, ...] = ("async", "later") if after_reply else ("now",)
-        names = {tool, mcp_segment(tool), behaves_like}
+        segment = mcp_segment(tool)
+        names = {tool, segment, segment and ANY_MCP_TOOL, behaves_like}
         return [
             (index, rule)
             for index, rule in enumerate(self.loaded.rules)
