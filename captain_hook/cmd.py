@@ -15,6 +15,7 @@ from captain_hook.shell.schema import (
     PathMatches,
     PathsMatch,
 )
+from captain_hook.shell.scratch import is_scratch
 from captain_hook.shell.targets import Target, Targets
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "Value",
     "Word",
     "evaluate",
+    "is_scratch",
     "parse_command_line",
     "read_options",
 ]

@@ -140,6 +140,7 @@ class Context:
             background=frame.background,
             nested=frame.nested,
             remote=frame.remote,
+            after=frame.after,
         )
         self.runs.append(run)
         return run

@@ -16,11 +16,12 @@ from captain_hook.shell.parser import ASSIGNMENT, DECLARERS, parse
 from captain_hook.shell.plan import builtins, compounds, programs
 from captain_hook.shell.plan.context import MAX_STEPS, Context, OutOfSteps
 from captain_hook.shell.plan.expansion import Expander
-from captain_hook.shell.plan.runs import Plan, Redirection
+from captain_hook.shell.plan.runs import Plan, Redirection, Run
 from captain_hook.shell.plan.state import Frame, Outcome, Scope, State, certain
 from captain_hook.shell.plan.values import Hole, Kind
 
 MAX_CALL_DEPTH = 16
+MAX_AFTER = 32
 
 # The evaluator gives these characters a meaning of its own.
 _RESERVED = re.compile("[\0\ud800-\udfff\U000f0000-\U0010ffff]")
@@ -62,6 +63,10 @@ def _is_set_in_session(name: str) -> bool:
         return host.ask(VariableIsSet(name))
     except host.HostError:
         return True
+
+
+def _written(node: tree.Simple) -> str:
+    return " ".join([word.raw for word in (*node.assignments, *node.words)])
 
 
 class Evaluator(Context):
@@ -135,16 +140,27 @@ class Evaluator(Context):
     def _chain(self, statement: tree.Statement, state: State, frame: Frame) -> Outcome:
         if not statement.operators:
             return self._pipeline(statement.pipelines[0], state, frame)
+        started = len(self.runs)
         passed, failed = self._pipeline(statement.pipelines[0], state, replace(frame, tested=True))
+        after = (*frame.after, *self._decisive(statement.pipelines[0], started))
         for operator, pipeline in zip(statement.operators, statement.pipelines[1:], strict=True):
             here = frame if pipeline is statement.pipelines[-1] else replace(frame, tested=True)
             if operator == "&&":
+                here, started = replace(here, after=after[-MAX_AFTER:]), len(self.runs)
                 passed, then_failed = self._pipeline(pipeline, passed, here if failed.ended else here.maybe())
                 failed = self.merge(failed, then_failed)
+                after = (*here.after, *self._decisive(pipeline, started))
             else:
                 then_passed, failed = self._pipeline(pipeline, failed, here.maybe())
-                passed = self.merge(passed, then_passed)
+                passed, after = self.merge(passed, then_passed), frame.after
         return passed, failed
+
+    def _decisive(self, pipeline: tree.Pipeline, started: int) -> list[Run]:
+        """The run whose success is the pipeline's, if one is."""
+        last = pipeline.commands[-1]
+        if pipeline.negated or not isinstance(last, tree.Simple) or len(self.runs) == started:
+            return []
+        return self.runs[-1:] if self.runs[-1].source == _written(last) else []
 
     def _pipeline(self, pipeline: tree.Pipeline, state: State, frame: Frame) -> Outcome:
         frame = frame.behind("time") if pipeline.timing else frame
@@ -228,7 +244,7 @@ class Evaluator(Context):
             name, items = expander.assignment(word)
             expander.state = expander.state.assign(name, *items)
             settings[name] = "".join(items[:1])
-        source = " ".join([word.raw for word in (*node.assignments, *node.words)])
+        source = _written(node)
         if not argv:
             if node.redirects:
                 self.record([":"], state, replace(frame, source=source))

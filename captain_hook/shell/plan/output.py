@@ -49,6 +49,9 @@ def _predicted(evaluator: Evaluator, run: Run, argv: list[str], state: State, fr
             return "" if "-v" in launch.options else formatted(evaluator, argv[1 + (argv[1:2] == ["--"]) :])
         case "pwd":
             return state.cwd + "\n"
+        case "git" if argv[1:] == ["rev-parse", "--show-toplevel"] and run.cwd:
+            tops = (folder for folder in (run.cwd, *run.cwd.parents) if os.path.exists(folder / ".git"))
+            return next((f"{top}\n" for top in tops), None)
         case "tee":
             return frame.stdin
         case "cat" if not launch.options.keys() - {"-"}:

@@ -41,6 +41,7 @@ class Run(Struct, frozen=True, eq=False):
     background: bool
     nested: bool  # inside a substitution, a function or a payload
     remote: bool
+    after: tuple[Run, ...] = ()  # runs that must have succeeded, since `&&` leads from them to this one
 
     @property
     def args(self) -> tuple[Value, ...]:

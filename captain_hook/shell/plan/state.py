@@ -62,6 +62,7 @@ class Frame(Struct, frozen=True):
     # Collects what is printed, each piece with the `conditions` it was printed under.
     output: list[tuple[str, int]] | None = None
     wrappers: tuple[str, ...] = ()
+    after: tuple[Run, ...] = ()
     conditions: int = 0
     repeats: int = 1
     depth: int = 0

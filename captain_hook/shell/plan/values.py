@@ -120,6 +120,11 @@ class Value:
         pattern = self.pattern
         return Expansion(exhausted=True) if pattern is None else expand_glob(pattern, None, limit)
 
+    def filled(self, text: str) -> Value:
+        """The word if its `producer` gave this text."""
+        marks = [mark for mark in HOLE.findall(self._marked) if self._holes.get(mark, UNTOLD).producer]
+        return Value(self._marked.replace(marks[0], text), self._holes) if marks else self
+
     def removeprefix(self, prefix: str) -> Value:
         """For the value in `--option=value`."""
         return Value(self._marked.removeprefix(prefix), self._holes)

@@ -1,4 +1,4 @@
-from captain_hook import Allow, Block, Event, Input, Or, Runs, block_command, hook
+from captain_hook import Allow, Block, Event, Input, Or, Runs, hook
 
 hook(
     Event.PreToolUse,
@@ -7,11 +7,4 @@ hook(
     id="kill",
     only_if=[Or(*(Runs(name) for name in ("pkill", "killall", "shutdown", "reboot")))],
     tests={Input(command="sudo pkill node"): Block(), Input(command="echo pkill"): Allow()},
-)
-block_command(
-    ["git", "push", "--force|-f"],
-    reason="A forced push can erase commits on the remote",
-    hint="Use `git push --force-with-lease`",
-    id="git-push",
-    tests={Input(command="git push --force"): Block(), Input(command="git push"): Allow()},
 )

@@ -1,0 +1,88 @@
+"""`rm`, `find -delete` and their kin."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from captain_hook.cmd import Run
+
+from . import names
+from .loss import ASK_USER, Loss, shown
+from .options import Options
+from .scene import Scene
+from .targets import found_by, targets
+from .worth import Target, loss_of
+from .writes import real_path
+
+RM = "recursive|r|R force|f help version iterations|n= size|s="
+RSYNC = (
+    "dry-run|n exclude= include= filter|f= rsh|e= exclude-from= files-from= backup|b backup-dir= "
+    "link-dest= chmod= chown= bwlimit= timeout= port= log-file= rsync-path= list-only update|u"
+)
+
+
+def _rm(scene: Scene, run: Run) -> Loss | None:
+    options = Options(run.args, RM)
+    if options.has("help version"):
+        return None
+    recursive = options.has("recursive") or run.name not in ("rm", "grm", "unlink", "shred")
+    found = [each for word in options.operands for each in targets(scene, run, word, recursive=recursive)]
+    return loss_of(scene, found)
+
+
+def _find(scene: Scene, run: Run) -> Loss | None:
+    return loss_of(scene, found_by(scene, run, "-delete", False)) if "-delete" in run.words else None
+
+
+def _rsync(scene: Scene, run: Run) -> Loss | None:
+    options = Options(run.args, RSYNC)
+    deletes = any(name.startswith("del") and name != "delay-updates" for name in options.names)
+    if not deletes or options.has("dry-run list-only backup backup-dir") or len(options.operands) < 2:
+        return None
+    *sources, destination = options.operands
+    if ":" in destination.prefix.partition("/")[0]:
+        return None
+    spared = (
+        [] if options.has("delete-excluded include") else [p.strip("/") for p in options.texts("exclude")]
+    )
+
+    def unless_spared(target: Target) -> Target:
+        def selects(path: str) -> bool:
+            steps = [os.path.relpath(step, target.path) for step in names.lineage(path, target.path)[:-1]]
+            return not any(fnmatchcase(n, p) for p in spared for s in steps for n in (s, os.path.basename(s)))
+
+        return target._replace(selects=selects, named=False) if spared else target
+
+    # Without a closing slash, a source folder is mirrored inside the destination.
+    inner = [os.path.basename(str(source).rpartition(":")[2]) or "." for source in sources]
+    found = [each for name in inner for each in targets(scene, run, destination / name)]
+    return loss_of(scene, [unless_spared(each) for each in found if os.path.lexists(each.path)])
+
+
+def _format(scene: Scene, run: Run) -> Loss | None:
+    reads_only = run.name == "wipefs" and not Options(run.args, "all|a offset|o").has("all offset")
+    if run.name == "diskutil" and not "".join(run.words[:1]).lower().startswith(
+        ("erase", "zero", "partition")
+    ):
+        return None
+    for word in () if reads_only else run.args:
+        if names.is_disk(real_path(run, word) or "") or (
+            run.name == "diskutil" and word.prefix[:4] == "disk"
+        ):
+            return Loss(f"erase the disk {shown(word)}", ASK_USER)
+    return None
+
+
+DELETERS: dict[str, Callable[[Scene, Run], Loss | None]] = {
+    **dict.fromkeys(("rm", "grm", "unlink", "shred", "srm", "rimraf", "del-cli"), _rm),
+    **dict.fromkeys(("find", "gfind"), _find),
+    **dict.fromkeys(("mkfs", "mke2fs", "mkswap", "wipefs", "blkdiscard", "diskutil"), _format),
+    **{f"mkfs.{kind}": _format for kind in ("ext2", "ext3", "ext4", "xfs", "btrfs", "vfat", "fat", "ntfs")},
+    "rsync": _rsync,
+}
+
+
+def judge(scene: Scene, run: Run) -> Loss | None:
+    return DELETERS[run.name or ""](scene, run)

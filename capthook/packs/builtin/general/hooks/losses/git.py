@@ -1,0 +1,63 @@
+"""The git commands that can lose work."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+
+from captain_hook.cmd import Run, evaluate
+
+from . import deleting, git_files, git_push, git_refs
+from .git_call import MAX_ALIAS_DEPTH, GitCall
+from .loss import Loss, Unchecked
+from .scene import Scene
+
+VERBS: dict[str, Callable[[GitCall], Loss | None]] = {
+    "apply": git_files.apply,
+    "branch": git_refs.branch,
+    "checkout": git_files.checkout,
+    "checkout-index": git_files.checkout_index,
+    "clean": git_files.clean,
+    "fetch": git_refs.fetch,
+    "filter-branch": git_refs.rewrite_history,
+    "filter-repo": git_refs.rewrite_history,
+    "gc": git_refs.gc,
+    "prune": git_refs.gc,
+    "push": git_push.push,
+    "read-tree": git_files.read_tree,
+    "reflog": git_refs.reflog,
+    "reset": git_files.reset,
+    "restore": git_files.restore,
+    "rm": git_files.rm,
+    "stash": git_refs.stash,
+    "submodule": git_files.submodule,
+    "switch": git_files.switch,
+    "tag": git_refs.tag,
+    "update-ref": git_refs.update_ref,
+    "worktree": git_files.worktree,
+}
+
+
+def judge(scene: Scene, run: Run, depth: int = 0) -> Loss | None:
+    call = GitCall.of(scene, run)
+    if call.verb.startswith("!"):
+        return _shell_alias(call, depth)
+    if call.verb not in VERBS or [word.text for word in call.args[:1]] in (["--help"], ["-h"]):
+        return None
+    return VERBS[call.verb](call)
+
+
+def _shell_alias(call: GitCall, depth: int) -> Loss | None:
+    """Git runs it at the top of the work tree, with the arguments added."""
+    script = call.verb[1:] + ' "$@"' * bool(call.args)
+    arguments = ['"$(unknown)"' if word.text is None else shlex.quote(word.text) for word in call.args]
+    top = call.repository.top if call.repository else call.place.text
+    plan = evaluate(" ".join(["sh -c", shlex.quote(script), "git", *arguments]), top)
+    if plan.unreadable or depth >= MAX_ALIAS_DEPTH:
+        raise Unchecked("its alias cannot be followed")
+
+    def inner(scene: Scene, run: Run) -> Loss | None:
+        return judge(scene, run, depth + 1) if run.name == "git" else deleting.judge(scene, run)
+
+    found = call.scene.first_loss(plan.runs, inner, {"git", *deleting.DELETERS})
+    return found and found[1]

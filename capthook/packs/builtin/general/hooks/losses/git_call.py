@@ -1,0 +1,111 @@
+"""A git command, with its global options read and its aliases followed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+
+from captain_hook.cmd import Kind, Run, Value
+
+from .loss import Unchecked, shown
+from .options import Options
+from .repository import Repository
+from .scene import Scene
+
+GLOBAL = "C= c= git-dir= work-tree= namespace= config-env= attr-source= help|h version|v"
+MAX_ALIAS_DEPTH = 8
+
+# They change no file in the work tree, and add no commit to a branch.
+QUIET_VERBS = frozenset(
+    """add annotate archive blame branch bundle cat-file check-attr check-ignore cherry clean config
+    count-objects describe diff diff-files diff-index diff-tree fetch for-each-ref fsck gc grep help log
+    ls-files ls-remote ls-tree maintenance merge-base name-rev notes prune push range-diff reflog remote
+    repack rev-list rev-parse shortlog show show-branch show-ref status tag var version whatchanged
+    worktree""".split()  # noqa: SIM905
+)
+COMMITTING_VERBS = frozenset(
+    "am cherry-pick commit filter-branch filter-repo merge pull rebase revert update-ref".split()  # noqa: SIM905
+)
+# Git lets no alias hide one of its own commands.
+BUILT_IN = (
+    QUIET_VERBS
+    | COMMITTING_VERBS
+    | {"apply", "bisect", "checkout", "checkout-index", "clone", "format-patch", "init", "lfs", "mv"}
+    | {"read-tree", "reset", "restore", "rm", "sparse-checkout", "stash", "submodule", "switch"}
+)
+
+
+@dataclass
+class GitCall:
+    scene: Scene
+    run: Run
+    general: Options
+    verb: str
+    args: list[Value]
+
+    @classmethod
+    def of(cls, scene: Scene, run: Run) -> GitCall:
+        """An alias for a shell command leaves that command, with its `!`, as the verb."""
+        general = Options(run.args, GLOBAL, stop_at_operand=True)
+        verb, *args = (
+            [Value("help")] if general.has("help version") or not general.operands else general.operands
+        )
+        call = cls(scene, run, general, str(verb), args)
+        for _ in range(MAX_ALIAS_DEPTH):
+            if call.verb in BUILT_IN or call.verb.startswith("!") or not (text := call._alias()):
+                break
+            call.verb, *added = [text] if text.startswith("!") else _split(text)
+            call.args = [*map(Value, added), *call.args]
+        return call
+
+    def options(self, spec: str) -> Options:
+        return Options(self.args, spec)
+
+    def setting(self, name: str) -> str:
+        """A setting as the command will see it."""
+        for given in reversed(self.general.texts("c")):
+            key, _, value = given.partition("=")
+            if key.lower() == name.lower():
+                return value
+        for run in reversed(self.scene.earlier):
+            if run.name == "git" and "config" in run.words and run.words[-2:-1] == (name,):
+                return run.words[-1]
+        folder = self.place.text if os.path.isdir(self.place.text or "") else None
+        return (self.scene.git(folder or self.scene.project, "config", "--get", name) or "").strip()
+
+    def _alias(self) -> str:
+        return self.setting(f"alias.{self.verb}") if self.verb.replace("-", "").isalnum() else ""
+
+    @cached_property
+    def place(self) -> Value:
+        """Where git runs."""
+        place = self.run.directory
+        for folder in self.general.values("C"):
+            place = place / folder if folder.text != "" else place
+        tree = self.general.value("work-tree") or self.run.env.get("GIT_WORK_TREE")
+        store = self.general.value("git-dir") or self.run.env.get("GIT_DIR")
+        if tree:
+            return place / tree
+        return place / store / ".." if store and str(store).rstrip("/").endswith("/.git") else place
+
+    @cached_property
+    def folder(self) -> str:
+        if self.place.text is None:
+            raise Unchecked(f"which repository {shown(self.place)} is shows only when the line runs")
+        return os.path.realpath(self.place.text)
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        """None where there is nothing to lose: outside any repository, or in one that the line makes."""
+        if self.place.kind is Kind.TEMPORARY or not os.path.isdir(self.folder):
+            return None
+        return self.scene.repository(self.folder)
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text) or [""]
+    except ValueError:
+        return text.split()

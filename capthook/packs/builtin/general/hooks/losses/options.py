@@ -1,0 +1,92 @@
+"""Read a program's arguments as getopt and git do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from captain_hook.cmd import Value
+
+
+class Options:
+    """Bundles, abbreviations and `--no-` forms are understood, and options may follow operands.
+
+    `spec` lists options such as `force|f source|s=`. The first spelling is the name, and `=` means that
+    it takes a value. One that is not listed is a switch under its own name.
+    """
+
+    def __init__(self, args: Sequence[Value], spec: str = "", *, stop_at_operand: bool = False) -> None:
+        self.operands: list[Value] = []
+        self.dashes: int | None = None  # how many operands come before `--`
+        self._given: dict[str, list[Value]] = {}
+        self._names, self._valued = _parsed(spec)
+        rest = iter(args)
+        for word in rest:
+            if word.text == "--":
+                self.dashes = len(self.operands)
+                self.operands += rest
+            elif word.prefix.startswith("--"):
+                self._long(word, rest)
+            elif word.prefix.startswith("-") and word.text != "-":
+                self._bundle(word, rest)
+            else:
+                self.operands += [word, *rest] if stop_at_operand else [word]
+
+    def has(self, names: str) -> bool:
+        """Whether any of these options, separated by spaces, was given."""
+        return any(name in self._given for name in names.split())
+
+    def values(self, name: str) -> list[Value]:
+        return self._given.get(name, [])
+
+    def value(self, name: str) -> Value | None:
+        return next(reversed(self.values(name)), None)
+
+    def texts(self, name: str) -> list[str]:
+        return [str(value) for value in self.values(name)]
+
+    @property
+    def names(self) -> set[str]:
+        return set(self._given)
+
+    @property
+    def words(self) -> list[str]:
+        return [str(operand) for operand in self.operands]
+
+    def _long(self, word: Value, rest: Iterator[Value]) -> None:
+        written, equals, _ = word.prefix[2:].partition("=")
+        name = self._completed(written)
+        if name is None and written.startswith("no-"):
+            self._given.pop(self._completed(written[3:]) or "", None)
+        values = self._given.setdefault(name or written, [])
+        if equals:
+            values.append(word.removeprefix(f"--{written}="))
+        elif name in self._valued:
+            values.append(next(rest, Value("")))
+
+    def _completed(self, written: str) -> str | None:
+        if len(written) > 1 and written in self._names:
+            return self._names[written]
+        longer = (name for each, name in self._names.items() if len(each) > 1 and each.startswith(written))
+        return next(longer, None) if written else None
+
+    def _bundle(self, word: Value, rest: Iterator[Value]) -> None:
+        letters = word.prefix
+        for end, letter in enumerate(letters[1:], 2):
+            name = self._names.get(letter, letter)
+            values = self._given.setdefault(name, [])
+            if name in self._valued:
+                attached = word.removeprefix(letters[:end])
+                values.append(next(rest, attached) if attached.text == "" else attached)
+                return
+
+
+@cache
+def _parsed(spec: str) -> tuple[dict[str, str], set[str]]:
+    names, valued = {}, set()
+    for option in spec.split():
+        spellings = option.removesuffix("=").split("|")
+        names |= dict.fromkeys(spellings, spellings[0])
+        if option.endswith("="):
+            valued.add(spellings[0])
+    return names, valued

@@ -1,0 +1,91 @@
+"""Redirects, `cp`, `mv` and their kin, where they would replace or empty a file."""
+
+from __future__ import annotations
+
+import glob
+import os
+
+from captain_hook.cmd import Run
+
+from . import names
+from .git_call import GitCall
+from .loss import ASK_USER, Loss, shown
+from .scene import Scene
+from .targets import targets
+from .worth import Target, loss_of
+from .writes import Write, real_path, writes
+
+
+def judge(scene: Scene, run: Run) -> Loss | None:
+    return next(
+        filter(None, (_loss(scene, run, write) for write in writes(run) if write.how != "adds")), None
+    )
+
+
+def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
+    path = real_path(run, write.path, follow=run.name not in ("mv", "ln"))
+    if path is None:
+        return loss_of(scene, targets(scene, run, write.path), "empty") if run.name == "truncate" else None
+    if names.is_disk(path):
+        return Loss(f"overwrite the disk {shown(path)}", ASK_USER)
+    if path == "/dev/null" and write.moves and write.source:
+        return loss_of(scene, targets(scene, run, write.source))
+    if not os.path.exists(path) or os.path.islink(path) or names.is_tool_output(path):
+        return None
+    if os.path.isdir(path):
+        return _merged_over(scene, run, write, path)
+    if (
+        not os.path.isfile(path)
+        or path.startswith(("/proc/", "/sys/", "/dev/"))
+        or _is_put_aside(scene, run, path)
+    ):
+        return None
+    if write.how == "empties" or _reads_what_it_truncates(run, write, path):
+        return loss_of(scene, [Target(path)], "empty")
+    loss = loss_of(scene, [Target(path)], "overwrite")
+    return (
+        None if loss is None or (_is_edit(scene, run, path) and not _prints_old_version(scene, run)) else loss
+    )
+
+
+def _merged_over(scene: Scene, run: Run, write: Write, folder: str) -> Loss | None:
+    source = write.source and real_path(run, write.source)
+    if run.name != "cp" or not source or not os.path.isdir(source) or scene.area(folder) is None:
+        return None
+    clashing = Target(folder, lambda path: os.path.isfile(source + path.removeprefix(folder)))
+    return loss_of(scene, [clashing], "overwrite")
+
+
+def _names(run: Run, path: str) -> bool:
+    inputs = [redirect.target for redirect in run.redirects if redirect.op == "<"]
+    return any(real_path(run, word) == path for word in (*run.args, *inputs) if word.text)
+
+
+def _is_put_aside(scene: Scene, run: Run, path: str) -> bool:
+    """Whether the line has copied or moved the file elsewhere."""
+    scene.spend(len(scene.earlier) // 8)
+    sure = [other for other in scene.earlier if other in run.after or not other.conditional]
+    sources = (real_path(other, write.source) for other in sure for write in writes(other) if write.source)
+    return path in sources
+
+
+def _reads_what_it_truncates(run: Run, write: Write, path: str) -> bool:
+    """As in `sort a > a`: the shell empties the file before the program reads it."""
+    if all(redirect.target is not write.path for redirect in run.redirects):
+        return False
+    stage: Run | None = run
+    while stage and (stage.name in ("echo", "printf", "git") or not _names(stage, path)):
+        stage = stage.upstream
+    return stage is not None
+
+
+def _is_edit(scene: Scene, run: Run, path: str) -> bool:
+    """New content for a file that the agent knows is an edit, as it is with the Write tool."""
+    if path in scene.authorship.written or any(_names(other, path) for other in scene.earlier):
+        return True
+    history = scene.evt.ctx.t
+    return history.has_edit_to(glob.escape(path)) or history.has_read(path)
+
+
+def _prints_old_version(scene: Scene, run: Run) -> bool:
+    return run.name == "git" and GitCall.of(scene, run).verb in ("show", "cat-file")

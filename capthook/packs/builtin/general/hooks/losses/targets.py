@@ -1,0 +1,119 @@
+"""From a command's argument to the paths that it may name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from captain_hook.cmd import Kind, Run, Value
+
+from . import listings, names
+from .finding import EXECS, PRINTS, Find
+from .loss import Unchecked, shown
+from .options import Options
+from .scene import Scene
+from .worth import Target
+from .writes import resolved
+
+MAX_MATCHES = 20_000
+FD = (
+    "extension|e= type|t= exclude|E= max-depth|d= glob|g fixed-strings|F size|S= changed-within= "
+    "changed-before= full-path|p"
+)
+
+
+def targets(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> list[Target]:
+    """Raises `Unchecked` if the argument may be anything."""
+    place = run.locate(value)
+    if value.text == "" or place.kind is Kind.TEMPORARY:
+        return []
+    if place.text is not None:
+        return _existing(scene, [place.text], recursive)
+    if place.pattern is not None and place.prefix.startswith("/"):
+        return _globbed(scene, place, recursive)
+    if value.producer and (found := _fed(scene, run, value, recursive)) is not None:
+        return found
+    folder, start = os.path.split(place.prefix)
+    if folder and ".." not in str(place).removeprefix(place.prefix):
+        root = os.path.realpath(folder)
+        if names.is_tool_output(str(place)) and scene.area(root):
+            return []
+        return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
+    if names.is_tool_output(str(value).rstrip("/")) and not str(value).startswith("-"):
+        return []
+    raise Unchecked(f"what {shown(place)} is shows only when the line runs")
+
+
+def _existing(scene: Scene, paths: list[str], recursive: bool) -> list[Target]:
+    found = [Target(resolved(path)) for path in paths]
+    return [each for each in found if recursive or not (os.path.isdir(each.path) and scene.area(each.path))]
+
+
+def _globbed(scene: Scene, place: Value, recursive: bool) -> list[Target]:
+    folder, start = os.path.split(place.prefix)
+    root, pattern = os.path.realpath(folder), (place.pattern or "").rstrip("/")
+    if names.is_shared_scratch(root) and not start and not os.path.basename(pattern).strip("*?."):
+        return [Target(root)]
+    matches = place.matches(MAX_MATCHES)
+    if matches.exhausted or len(matches) > MAX_MATCHES:
+        return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
+    if not matches and not (scene.area(root) or names.is_shared_scratch(root)):
+        return [Target(os.path.join(root, str(place).removeprefix(folder).lstrip("/")))]
+    # What an earlier `mv` puts there matches too.
+    arrivals = [Target(root, lambda path: not os.path.lexists(path) and fnmatchcase(path, pattern), False)]
+    moved = any(run.name == "mv" for run in scene.earlier) and scene.area(root)
+    return _existing(scene, list(matches), recursive) + (arrivals if moved else [])
+
+
+def _fed(scene: Scene, run: Run, value: Value, recursive: bool) -> list[Target] | None:
+    producer = value.producer
+    assert producer
+    if (lines := listings.lines(scene, producer)) is not None:
+        scene.spend(len(lines))
+        return [
+            each for line in lines for each in targets(scene, run, value.filled(line), recursive=recursive)
+        ]
+    if value.kind is not Kind.FED:
+        return None
+    source, passes = listings.unfiltered(producer)
+    if source.name in ("find", "gfind"):
+        executed = source is producer and source.name in run.wrappers
+        return found_by(scene, source, EXECS[0] if executed else PRINTS[0], recursive, passes)
+    if source.name in ("fd", "fdfind"):
+        return _found_by_fd(scene, source, recursive)
+    roots = listings.searched_roots(source)
+    return None if roots is None else [each for root in roots for each in targets(scene, source, root)]
+
+
+def found_by(
+    scene: Scene, run: Run, action: str, recursive: bool, passes: Callable[[str], bool] = bool
+) -> list[Target]:
+    find, found = Find(run), []
+    for root in find.roots:
+        for target in targets(scene, run, root):
+            spelled = root.text or os.path.join(root.prefix.rpartition("/")[0], os.path.basename(target.path))
+            selects = find.selector(spelled, target.path, action, recursive, passes)
+            found.append(target if target.selects else target._replace(selects=selects))
+    return found
+
+
+def _found_by_fd(scene: Scene, run: Run, recursive: bool) -> list[Target]:
+    end = next((at for at, word in enumerate(run.words) if re.fullmatch("-[HIu]*[xX]|--exec.*", word)), None)
+    options = Options(run.args[:end], FD)
+    pattern = "".join(options.words[:1])
+    endings = tuple(f".{each.lstrip('.')}" for each in options.texts("extension")) or ""
+    # Of a regex, only a plain run of characters is relied on.
+    plain = re.fullmatch(r"\^?((?:[\w-]|\\\.)*)\$?", pattern)
+    glob = pattern if options.has("glob") else f"*{plain[1]}*".replace("\\", "") if plain else "*"
+
+    def fits(path: str) -> bool:
+        name = os.path.basename(path).lower()
+        return options.has("full-path") or (name.endswith(endings) and fnmatchcase(name, glob.lower() or "*"))
+
+    def below(root: str) -> Callable[[str], bool]:
+        return lambda path: any(map(fits, names.lineage(path, root)[: -1 if recursive else 1]))
+
+    roots = [each for root in options.operands[1:] or [Value(".")] for each in targets(scene, run, root)]
+    return [root._replace(selects=below(root.path)) for root in roots]

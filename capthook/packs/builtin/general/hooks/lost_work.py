@@ -1,0 +1,144 @@
+"""Stop a command when it would destroy work, and only then."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+
+from captain_hook import Allow, Ask, BaseHookEvent, Block, Event, HookResult, Input, Tool, Warn, on
+from captain_hook.cmd import Run
+from captain_hook.util import reqenv
+
+from .losses import deleting, git, jj, overwriting
+from .losses.loss import Loss, shown
+from .losses.options import Options
+from .losses.scene import Scene
+
+PROMPTING_MODES = ("default", "acceptEdits", "plan")
+ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
+
+
+def guard(
+    evt: BaseHookEvent, judge: Callable[[Scene, Run], Loss | None], programs: Container[str] | None
+) -> HookResult | None:
+    found = Scene(evt).first_loss(evt.cmd.plan.runs, judge, programs)
+    if found is None:
+        return None
+    run, loss = found
+    redirects = [f"{each.op} {each.target}" for each in run.redirects if each.writes and programs is None]
+    message = f"`{shown(' '.join([run.source, *redirects]).strip())}` would {loss.what}.\n{loss.way}"
+    attended = reqenv.env_map().get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
+    return evt.ask(message) if attended and evt.permission_mode in PROMPTING_MODES else evt.block(message)
+
+
+@on(
+    Event.PreToolUse,
+    id="git",
+    only_if=[Tool("Bash")],
+    programs=["git"],
+    mandatory=True,
+    tests={
+        Input(command="git push -uf origin main"): Block("--force-with-lease"),
+        Input(command="git push -f", env=ATTENDED, permission_mode="default"): Ask("overwrite"),
+        Input(command="git push -f", env=ATTENDED, permission_mode="bypassPermissions"): Block(),
+        Input(command='git -C "$(cat where)" reset --hard'): Block("cannot be checked"),
+        Input(command="git push --force --dry-run"): Allow(),
+        Input(command="git commit -m 'git reset --hard'"): Allow(),
+    },
+)
+def git_guard(evt: BaseHookEvent) -> HookResult | None:
+    """Stop a git command that would lose changes, untracked files, stashes or commits."""
+    return guard(evt, git.judge, ("git",))
+
+
+@on(
+    Event.PreToolUse,
+    id="jj",
+    only_if=[Tool("Bash")],
+    programs=["jj"],
+    mandatory=True,
+    tests={
+        Input(command="jj operation abandon ..@-"): Block("operation history"),
+        Input(command="jj b delete main && jj git push --deleted"): Block("published"),
+        Input(command="jj abandon @"): Allow(),
+    },
+)
+def jj_guard(evt: BaseHookEvent) -> HookResult | None:
+    """Stop a jj command that would erase operation history or published commits."""
+    return guard(evt, jj.judge, ("jj",))
+
+
+@on(
+    Event.PreToolUse,
+    id="delete",
+    only_if=[Tool("Bash")],
+    programs=list(deleting.DELETERS),
+    mandatory=True,
+    tests={
+        Input(command="rm -rf /etc"): Block("outside the project"),
+        Input(command="find / -name '*.md' -delete"): Block(),
+        Input(command="xargs rm < list.txt"): Block("cannot be checked"),
+        Input(command='d=$(mktemp -d); rm -rf "$d"'): Allow(),
+    },
+)
+def delete_guard(evt: BaseHookEvent) -> HookResult | None:
+    """Stop the deletion of uncommitted work, secrets, repositories, or anything outside the project."""
+    return guard(evt, deleting.judge, deleting.DELETERS)
+
+
+@on(
+    Event.PreToolUse,
+    id="overwrite",
+    only_if=[Tool("Bash")],
+    mandatory=True,
+    tests={
+        Input(command="dd if=image.iso of=/dev/sda"): Block("disk"),
+        Input(command=": > /etc/passwd"): Block("empty /"),
+        Input(command="make > /tmp/make.txt 2> /dev/null"): Allow(),
+    },
+)
+def overwrite_guard(evt: BaseHookEvent) -> HookResult | None:
+    """Stop a redirect, copy or move that would wipe out a file which git cannot bring back."""
+    return guard(evt, overwriting.judge, None)
+
+
+@on(
+    Event.PreToolUse,
+    id="unreadable",
+    only_if=[Tool("Bash")],
+    mandatory=True,
+    tests={
+        Input(command="echo 'no closing quote"): Ask("could not be checked"),
+        Input(command="f() { f; }; f"): Ask("calls itself"),
+        Input(command='echo "it\'s fine"'): Allow(),
+    },
+)
+def unreadable(evt: BaseHookEvent) -> HookResult | None:
+    """Ask about a command line that cannot be read to its end."""
+    if reason := evt.cmd.plan.unreadable:
+        return evt.ask(
+            f"This command could not be checked: {reason}.\nCorrect it, or split it into simpler ones."
+        )
+    return None
+
+
+@on(
+    Event.PreToolUse,
+    id="jj-undo",
+    only_if=[Tool("Bash")],
+    programs=["jj"],
+    max_fires=1,
+    tests={
+        Input(command="jj undo"): Warn("jj op log"),
+        Input(command="jj -R api op restore 1a2b"): Warn(),
+        Input(command="jj restore src/app.py"): Allow(),
+    },
+)
+def jj_undo(evt: BaseHookEvent) -> HookResult | None:
+    """Warn that jj's undo covers every workspace, not only the agent's."""
+    for first, second in (jj.verbs(Options(run.args, jj.OPTIONS)) for run in evt.cmd.plan.named("jj")):
+        if first == "undo" or (first == "op" and second in ("restore", "undo", "revert")):
+            return evt.warn(
+                "All workspaces share one operation log, so this may undo someone else's work. "
+                "Check whose operations they are with `jj op log`."
+            )
+    return None

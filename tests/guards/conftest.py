@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.workplace import furnish
+
+
+@pytest.fixture(scope="module")
+def workplace(module_world):
+    """A world whose home and project are as the corpus assumes. Tests leave it unchanged."""
+    furnish(module_world.home)
+    return module_world
