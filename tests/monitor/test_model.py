@@ -206,6 +206,9 @@ class World(ProcessTable):
             self.shown[order.token] = process and process.invocation()
         return self.signaller.answer(order)
 
+    async def dismiss_signal_worker(self):
+        self.signaller = Signaller(self)
+
     async def raise_pressure(self, session, pressure):
         """A careless pack: it asks for the signal whatever the obstacle, and tries its token again."""
         stages, process = self.monitor.stages, self.live.get(pressure.pid)

@@ -285,7 +285,6 @@ def test_a_new_signal_worker_replaces_a_dead_one_and_knows_nothing(arena, sessio
     jev.release("last")
 
     sessions["last"].assert_spared("did not put it forward")
-    assert arena.world.status()["signal_worker"]["pid"] != dead
 
 
 def test_a_hook_client_is_no_child_of_the_session(arena, sessions):

@@ -67,6 +67,7 @@ def test_an_agent_that_is_init_stops_its_own_hog_and_no_orphan(arena, jev):
 
     own = session.bash(f"exec {HOG} case=own")
     eventually(lambda: not arena.alive(own))
+    eventually(lambda: arena.world.status()["signal_worker"] is None)
     assert list(jev.asked) == ["own"]
     assert not any("capthook" in child["command"].split()[-1] for child in session.children().values())
 

@@ -37,6 +37,9 @@ class LiveSurroundings:
     async def order(self, order: Nominate | Stop) -> Answer:
         return await self.signal_link.send(order)
 
+    async def dismiss_signal_worker(self) -> None:
+        await self.signal_link.close()
+
     async def raise_pressure(self, session: Session, pressure: Pressure) -> None:
         if self._context.store.trouble and not pressure.obstacle:
             # The count of judge calls may be lost, and a signal might go unrecorded.

@@ -63,6 +63,12 @@ class Monitor:
                 await trio.sleep(self._settings.sample_interval_seconds)
                 await self._tick(nursery)
                 self._ticks += 1
+                if not self._may_signal():
+                    await self._world.dismiss_signal_worker()
+
+    def _may_signal(self) -> bool:
+        tracked = (child for watch in self._watches.values() for child in watch.tracked)
+        return any(child.state in ("warned", "terminated") for child in tracked)
 
     async def _tick(self, nursery: trio.Nursery) -> None:
         watches, table = list(self._watches.values()), self._world.table

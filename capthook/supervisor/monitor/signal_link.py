@@ -35,10 +35,16 @@ class SignalLink:
                     return await _exchange(await self._worker(), order)
                 except (OSError, trio.BrokenResourceError, msgspec.DecodeError) as error:
                     log.error("the signal worker failed: %r", error)
-            await self.close()
+            await self._end()
             return Answer("the signal worker did not answer")
 
     async def close(self) -> None:
+        """The next order starts a new worker."""
+        with trio.CancelScope(shield=True):
+            async with self._lock:
+                await self._end()
+
+    async def _end(self) -> None:
         process, self._process = self._process, None
         if process:
             assert process.stdin and process.stdout
@@ -49,7 +55,7 @@ class SignalLink:
 
     async def _worker(self) -> trio.Process:
         if self._process is None or self.pid is None:
-            await self.close()
+            await self._end()
             self._process = await trio.lowlevel.open_process(
                 ARGV, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}, cwd="/"
             )
