@@ -46,7 +46,8 @@ def restrict(policy: Policy, runtime: list[str]) -> str:
         rules = [(path, landlock.READ) for path in readable]
         rules += [(path, landlock.WRITE) for path in (*policy.write, os.devnull)]
         description += f" and Landlock ABI {landlock.restrict(rules, policy.landlock_abi)}"
-    _check(_libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))
+    if policy.dies_with_parent:
+        _check(_libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))
     seccomp.restrict(policy.syscalls)
     return description
 

@@ -23,6 +23,9 @@ class Policy(msgspec.Struct, frozen=True):
     syscalls: list[str] = []
     # For the signal worker, which runs no pack code: Landlock would hide other processes from it.
     inspects_processes: bool = False
+    # Linux takes the thread that started a process for its parent, and trio's threads end when idle.
+    # A process that one of them starts turns this off, and exits when its input closes.
+    dies_with_parent: bool = True
     # Use no Landlock feature newer than this. Only tests set it: no setting leads here.
     landlock_abi: int | None = None
 

@@ -22,6 +22,7 @@ from capthook.sandbox.signal_orders import Answer, Nominate, Stop
 
 # Beyond this many, the oldest is forgotten, and its process is left running.
 REMEMBERED = 1024
+POLICY = Policy(inspects_processes=True, dies_with_parent=False, syscalls=["pidfd_open", "pidfd_send_signal"])
 
 
 class Signaller:
@@ -70,7 +71,7 @@ class Signaller:
 def main() -> None:
     signaller = Signaller(system_table())
     try:
-        confine(Policy(inspects_processes=True, syscalls=["pidfd_open", "pidfd_send_signal"]))
+        confine(POLICY)
     except ConfinementError as error:
         sys.exit(f"it cannot be confined: {error}")
     for line in sys.stdin.buffer:

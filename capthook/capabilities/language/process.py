@@ -29,7 +29,8 @@ class Job(msgspec.Struct, frozen=True):
 
 
 def main(folder: Path) -> None:
-    confine(Policy(read=[str(folder), str(model_folder(folder) or folder)], memory_mb=MEMORY_MB))
+    readable = [str(folder), str(model_folder(folder) or folder)]
+    confine(Policy(read=readable, memory_mb=MEMORY_MB, dies_with_parent=False))
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     for line in sys.stdin.buffer:
         job = msgspec.json.decode(line, type=Job)
