@@ -1,0 +1,98 @@
+"""Notes on submitting a pull request, and on asking whether it has landed."""
+
+from __future__ import annotations
+
+from captain_hook import Allow, Annotated, BaseHookEvent, LambdaCondition, RanCommand, T, UserSaid, Warn
+
+from ._examples import in_stack
+from ._notes import note
+from ._steps import Step
+from ._twins import STACK_SUBMIT
+
+REVIEWER = "cc-review"
+LANDING_FIELDS = frozenset(
+    {"state", "closed", "closedAt", "mergedAt", "mergedBy", "mergeCommit", "mergeable", "mergeStateStatus"}
+)
+STATUS_COMMANDS = (("ccx", "vcs", "pr", "status"), ("ccx", "vcs", "status"))
+REVIEW = "Read the diff for bugs before it goes out, with cc-review if you have it."
+PUBLISH = "Leave out `--draft` unless the user asked for one."
+
+
+def submits(step: Step) -> bool:
+    return step.starts("gt submit", STACK_SUBMIT, "ccx vcs ship") and not step.has("--no-push")
+
+
+def submits_draft(step: Step) -> bool:
+    return submits(step) and step.has("-d --draft")
+
+
+def asks_if_landed(step: Step) -> bool:
+    return step.starts("gh pr view") and not LANDING_FIELDS.isdisjoint(
+        (step.value("--json") or "").split(",")
+    )
+
+
+def used_reviewer_skill(evt: BaseHookEvent) -> bool:
+    return evt.ctx.t.has_call("Skill", REVIEWER, lambda skill: REVIEWER in skill.split(":"), True)
+
+
+note(
+    submits,
+    "No review pass has run in this session.",
+    ccx=REVIEW,
+    gt=REVIEW,
+    despite_twin=True,
+    id="review-first",
+    summary="A stack is submitted before any cc-review pass, unless the first prompt has a `ccx: role=` line",
+    programs=["gt", "ccx"],
+    skip_if=[
+        Annotated("role", scope="session"),
+        LambdaCondition(used_reviewer_skill),
+        RanCommand(REVIEWER),
+        UserSaid(rf"(?<![\w/])/{REVIEWER}\b", scope="session"),
+    ],
+    tests={
+        in_stack("gt submit"): Warn("review"),
+        in_stack("gt submit", transcript=[T.user("Say `ccx: role=fix` to it.")]): Warn(),
+        in_stack("gt submit", transcript=[T.user("Fix CI.\nccx: role=fix")]): Allow(),
+        in_stack("gt submit", transcript=T.tool_turn("Skill", skill="cc-review:start")): Allow(),
+        in_stack("gt submit", transcript=T.tool_turn("Bash", command="cc-review start")): Allow(),
+        in_stack("gt submit", transcript=[T.user("/cc-review:start")]): Allow(),
+        in_stack("ccx vcs ship --no-push"): Allow(),
+    },
+)
+
+note(
+    submits_draft,
+    "A draft pull request cannot be merged, and holds up those that are stacked on it.",
+    ccx=PUBLISH,
+    gt=PUBLISH,
+    despite_twin=True,
+    id="draft",
+    summary="A stack is submitted as a draft, and the user has not mentioned one",
+    programs=["gt", "ccx"],
+    skip_if=[UserSaid(r"\bdrafts?\b", scope="session")],
+    tests={
+        in_stack("gt ss -d"): Warn("draft"),
+        in_stack("gt ss -d", transcript=[T.user("Open it as a draft")]): Allow(),
+        in_stack("gt ss"): Allow(),
+    },
+)
+
+note(
+    asks_if_landed,
+    "GitHub's fields miss Graphite's merge queue: a pull request that landed through it shows as closed.",
+    ccx="Ask `ccx vcs pr status <n>` (ccx 0.64.1 or later) or `ccx vcs status`.",
+    id="landing-state",
+    summary="With ccx installed, `gh pr view --json` asks for merge state before any ccx status command",
+    programs=["--json"],
+    skip_if=[RanCommand(*command) for command in STATUS_COMMANDS],
+    tests={
+        in_stack("gh pr view 7 --json title,mergedAt"): Warn("ccx vcs pr status"),
+        in_stack(
+            "gh pr view 7 --json=state", transcript=T.tool_turn("Bash", command="ccx vcs status")
+        ): Allow(),
+        in_stack("gh pr view 7 --json title"): Allow(),
+        in_stack("gh pr view 7 --json state --repo other/project"): Allow(),
+    },
+)
