@@ -49,7 +49,9 @@ def load_pack(source: PackSource) -> LoadedPack:
     registry = Registry(base=Path(source.project) if local else folder.parent)
     files = _read_sources(folder) if source.files is None else source.files
     package = LOCAL_PACKAGE if local else f"_pack_{hashlib.sha256(source.id.encode()).hexdigest()[:12]}"
-    importer = PackImporter(package, folder, files, registry, builtin=source.kind == "builtin")
+    # A builtin that comes with its sources is an edited copy, which the installed bytecode is not.
+    installed = source.kind == "builtin" and source.files is None
+    importer = PackImporter(package, folder, files, registry, builtin=installed)
     _prepare_imports(importer, [str(folder.parent), source.project] if local else [])
     pack = LoadedPack(source, registry.rules)
     known = settings_classes()

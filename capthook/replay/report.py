@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from captain_hook.catalog import RuleInfo
+from capthook.cli.output import VERDICT_STYLES
 from capthook.replay.candidates import Comparison
 from capthook.replay.run import Plan, Replay
 from capthook.replay.tally import Example, Row, Tally
@@ -21,12 +22,12 @@ REPORT_VERSION = 1
 TEXT_WIDTH = 76
 NAMES_SHOWN = 5
 # In the order of the merge.
-DONE: dict[Verdict, tuple[str, str]] = {
-    "block": ("blocked", "red"),
-    "ask": ("asked about", "yellow"),
-    "rewrite": ("rewritten", "cyan"),
-    "allow": ("approved", "green"),
-    "warn": ("nudged", "blue"),
+DONE: dict[Verdict, str] = {
+    "block": "blocked",
+    "ask": "asked about",
+    "rewrite": "rewritten",
+    "allow": "approved",
+    "warn": "nudged",
 }
 CHANGED = {"gained": "+ {count:,} newly {done}", "lost": "- {count:,} no longer {done}"}
 CHANGED["altered"] = "~ {count:,} {done} differently"
@@ -109,7 +110,7 @@ def _headline(plan: Plan, tally: Tally) -> str:
         gained[now] += count
 
     def parts(counts: Counter[Verdict], how: str) -> list[str]:
-        return [f"{counts[verdict]:,} {how}{done}" for verdict, (done, _) in DONE.items() if counts[verdict]]
+        return [f"{counts[verdict]:,} {how}{done}" for verdict, done in DONE.items() if counts[verdict]]
 
     if not isinstance(plan.rules, Comparison):
         return f"Today's rules: {', '.join(parts(gained, '')) or 'none would have fired'}."
@@ -119,7 +120,7 @@ def _headline(plan: Plan, tally: Tally) -> str:
 
 
 def _row(row: Row, project: Path, comparing: bool) -> Iterator[Styled]:
-    done, colour = DONE[row.verdict]
+    done, colour = DONE[row.verdict], VERDICT_STYLES[row.verdict]
     heading = (CHANGED[row.change] if comparing else "{count:,} {done}").format(count=row.count, done=done)
     yield printable(f"{heading} by {row.rule} ({row.pack}), in {counted(row.sessions, 'session')}"), colour
     if message := row.examples[0].message:
@@ -137,7 +138,7 @@ def _example(example: Example, row: Row, project: Path) -> str:
     what = " ".join(filter(None, [tool if example.tool else f"{example.event}:", example.subject]))
     mark = " *" if example.rests_on else ""
     if row.change != "altered" and example.was == example.now:
-        mark += f"  ({DONE[example.now][0]} by another rule too)" if example.now in DONE else ""
+        mark += f"  ({DONE[example.now]} by another rule too)" if example.now in DONE else ""
     when = _local(example.time, "%b %e %H:%M")
     return f"{when:12}  {printable(example.session[:8]):8}  {_one_line(what.rstrip(':'), project)}{mark}"
 

@@ -12,12 +12,14 @@ import trio
 
 from captain_hook.catalog import RuleInfo
 from capthook.claude.payloads import Payload
+from capthook.insight.inventory import load_packs
 from capthook.packs.discovery import awake
 from capthook.packs.pack import ActivePacks, Pack
 from capthook.packs.trial import describe_failure
 from capthook.paths import Paths
 from capthook.replay.past import Past
 from capthook.replay.stand_ins import Memory, StandIns
+from capthook.sandbox.frames import Loaded
 from capthook.supervisor import failures
 from capthook.supervisor.ballot import Ballot
 from capthook.supervisor.calls import Call, Decision, Outcome, Session, Verdict
@@ -77,9 +79,8 @@ class Rulebook:
         self._heard: dict[str, set[str]] = {"now": set(), "later": set()}
 
     async def load(self) -> None:
-        async with trio.open_nursery() as nursery:
-            for pack in self._active.packs:
-                nursery.start_soon(self._load, pack)
+        for pack, loaded in (await load_packs(self._engine, self._active.packs, self._project)).items():
+            self._enrol(pack, loaded)
 
     def listens_to(self, event: str) -> bool:
         return event in self._heard["now"] or event in self._heard["later"]
@@ -116,8 +117,7 @@ class Rulebook:
             if is_news and len(self.notices) < NOTICES_KEPT:
                 self.notices[str(note.for_user).removeprefix("capthook: ")] = None
 
-    async def _load(self, pack: Pack) -> None:
-        loaded = await self._engine.inspect(pack, self._project)
+    def _enrol(self, pack: Pack, loaded: Loaded) -> None:
         self.load_failures += [(pack.id, describe_failure(failure)) for failure in loaded.failures]
         if not loaded.rules:
             self._active = replace(self._active, packs=tuple(p for p in self._active.packs if p is not pack))

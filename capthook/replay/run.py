@@ -16,7 +16,7 @@ from capthook.claude.past_events import PastSession, Raised, Written, past_envir
 from capthook.claude.payloads import Payload
 from capthook.claude.recordings import Recording
 from capthook.errors import CapthookError
-from capthook.packs.lookup import short_forms
+from capthook.insight.inventory import is_named, is_pack_named
 from capthook.packs.pack import ActivePacks
 from capthook.paths import Paths
 from capthook.replay.candidates import Comparison
@@ -86,7 +86,7 @@ def _listed(plan: Plan, rulebooks: list[Rulebook]) -> set[tuple[str, str]] | Non
     known = {key for book in rulebooks for key in book.rules}
     listed = set()
     for name in plan.listed:
-        if not (found := {key for key in known if name in (*key, *short_forms(key[0]))}):
+        if not (found := {key for key in known if is_named(name, *key) or is_pack_named(name, key[0])}):
             close = difflib.get_close_matches(name, sorted({rule for _, rule in known}), n=2)
             advice = f"Did you mean {' or '.join(close)}?" if close else "`capthook rules` lists them."
             raise CapthookError(f"no rule or pack in this replay is called `{name}`. {advice}")
