@@ -63,6 +63,8 @@ class RuleInfo(msgspec.Struct, frozen=True):
     tests: int = 0
     # A routing hint: the rule cannot fire unless all of these hold.
     circumstances: tuple[Circumstance, ...] = ()
+    # It cannot fire for a file whose path holds none of these.
+    file_endings: tuple[str, ...] | None = None
 
 
 class LoadFailure(msgspec.Struct, frozen=True):

@@ -153,6 +153,7 @@ def register(
         uses_model=bool(options.get("uses_model")),
         tests=len(tests),
         circumstances=routing.circumstances(only_if),
+        file_endings=routing.first_hint(only_if, "only_file_endings"),
     )
     rule = Rule(
         info=info,

@@ -35,6 +35,7 @@ class FilePath(ToolCondition):
 
     def __init__(self, *patterns: str, project_only: bool = True) -> None:
         self.patterns = self.path_globs = patterns
+        self.only_file_endings = {re.split(r"[*?\]/]", pattern)[-1] for pattern in patterns}
         self.project_only = project_only
 
     def check(self, evt: BaseHookEvent) -> bool:

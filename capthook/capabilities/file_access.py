@@ -38,7 +38,7 @@ class FileAccess:
         # Builtin guards work out where a command leads through `cd` and variables, and look at what is there.
         if self._pack.kind == "builtin" and self._holds_tool_paths(Cap.READ):
             return
-        if not (self._holds_tool_paths(Cap.READ) and path in self.named):
+        if not (self._holds_tool_paths(Cap.READ) and path in map(_listed_for, self.named)):
             self.check_read(path)
         elif reach.is_secret(path, self._paths):
             raise OffLimits(path)
@@ -123,3 +123,9 @@ class FileAccess:
     def _protected(self) -> Protected:
         programs = filter(os.path.isabs, self._context.environ.get("PATH", "").split(os.pathsep))
         return Protected(self._paths, self._project, [self._pack.hooks_dir, *programs])
+
+
+def _listed_for(named: str) -> str:
+    """A glob takes a listing of its folder."""
+    folder, name = os.path.split(named)
+    return folder if reach.is_pattern(name) else named

@@ -21,7 +21,15 @@ from capthook.supervisor.jobs import NEVER_STARTED, Job, Report
 from capthook.supervisor.journal import RunCounter
 from capthook.supervisor.link import Link
 from capthook.supervisor.pool import Pool
-from capthook.supervisor.routing import Route, Routes, fits_caller, may_run, mcp_segment, spelling_of
+from capthook.supervisor.routing import (
+    Route,
+    Routes,
+    fits_caller,
+    fits_file,
+    may_run,
+    mcp_segment,
+    spelling_of,
+)
 
 RESENDS = 2
 _POWERS = {"allow": Cap.APPROVE, "rewrite": Cap.REWRITE}
@@ -180,7 +188,10 @@ class Ballot:
         return [
             (index, rule)
             for index, rule in routes.listening(call, self._mapping, after_reply=self._after_reply)
-            if (call.trace or (may_run(rule, self._spelled) and fits_caller(rule, call)))
+            if (
+                call.trace
+                or (may_run(rule, self._spelled) and fits_caller(rule, call) and fits_file(rule, call))
+            )
             and not fires.is_spent(call, pack.id, rule)
             and not self._muted(pack.id, rule.id)
             and not (rule.uses_model and not call.abilities.verdicts and not self._after_reply)

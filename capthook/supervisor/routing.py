@@ -9,6 +9,7 @@ from capthook.sandbox.frames import Loaded
 from capthook.supervisor.calls import Call
 
 ROUTES_KEPT = 256
+FILE_TOOLS = frozenset({"Read", "Edit", "MultiEdit", "Write"})
 
 Route = list[tuple[int, RuleInfo]]
 
@@ -26,6 +27,13 @@ def may_run(rule: RuleInfo, spelled: str | None) -> bool:
     if spelled is None or rule.programs is None:
         return True
     return any(program.lower() in spelled for program in rule.programs)
+
+
+def fits_file(rule: RuleInfo, call: Call) -> bool:
+    if rule.file_endings is None or call.tool not in FILE_TOOLS:
+        return True
+    path = call.tool_input.get("file_path")
+    return not isinstance(path, str) or any(ending in path for ending in rule.file_endings)
 
 
 def fits_caller(rule: RuleInfo, call: Call) -> bool:

@@ -142,6 +142,16 @@ def test_naming_the_home_folder_lists_it_and_opens_nothing(bench):
         read(bench, secret, "read=$TOOL_PATHS", tool_input=call)
 
 
+def test_a_glob_lists_its_folder_and_opens_only_its_matches(bench):
+    log, key = write(bench.home / "out/a.log"), write(bench.home / "out/key")
+    options = {"tool_input": {"command": "rm ~/out/*.log"}}
+
+    assert sorted(listing(bench, log.parent, "read=$TOOL_PATHS", **options)) == ["a.log", "key"]
+    assert read(bench, log, "read=$TOOL_PATHS", **options) == "canary"
+    with pytest.raises(Refused):
+        read(bench, key, "read=$TOOL_PATHS", **options)
+
+
 def test_builtin_guards_list_any_folder_but_read_no_unnamed_file(bench):
     secret = write(bench.home / "key")
 

@@ -2,14 +2,15 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from captain_hook import Cmd, PreToolUseEvent, Runs
+from captain_hook import Cmd, File, FilePath, PreToolUseEvent, Runs
 from captain_hook.catalog import RuleInfo
 from captain_hook.conditions.calls import Command, HasWords
 from captain_hook.prefilter import spelled_out
-from capthook.supervisor.routing import may_run
+from capthook.supervisor.routing import fits_file, may_run
 
 CORPUS = Path(__file__).parents[1] / "data/corpus/commands.jsonl"
 RESPELLED = ["g'i't \"pu\"sh -f", "GIT push", "sudo /bin/rm -rf x | cat", "sh -c 'r\"\"m -r x'", "r\\m -rf x"]
@@ -50,3 +51,14 @@ def test_a_line_that_passes_for_plain_runs_no_program_that_it_does_not_spell():
             names = {call.name for call in cmd.calls()} | {run.name for run in cmd.plan if run.name}
             # `xargs` with no program runs `echo`.
             assert [name for name in names - {"echo"} if name not in spelled] == [], line
+
+
+@pytest.mark.parametrize("glob", ["*.py", "*_test.go", "Makefile", "*.[ch]", "*/src/?.py", "src/*", "a[.py"])
+def test_routing_skips_only_files_that_the_glob_does_not_fit(glob):
+    paths = ["src/a.py", "/p/src//a.py", "/p/a_test.go", "/p/a.go", "/p/Makefile", "/p/a.c", "/p/a[.py"]
+    rule = RuleInfo("r", "f", 1, ("PreToolUse",), file_endings=tuple(FilePath(glob).only_file_endings))
+
+    routed = {p for p in paths if fits_file(rule, SimpleNamespace(tool="Edit", tool_input={"file_path": p}))}
+
+    assert set() < {path for path in paths if File(path).matches(glob)} <= routed
+    assert ("/p/a.go" in routed) is glob.endswith(("*", "]"))
