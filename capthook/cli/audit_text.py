@@ -1,14 +1,16 @@
-"""An audit, as a person reads it. Every line passes through `say`, which escapes what a pack put in it."""
+"""An audit, as a person reads it. Whatever a pack put in it is escaped."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from rich.text import Text
+
 from capthook.capabilities.audit.report import Report, is_grantable
-from capthook.capabilities.audit.risks import meaning
+from capthook.capabilities.audit.risks import is_grave, meaning
 from capthook.capabilities.grants import grant_command
 from capthook.capabilities.vocabulary import Capability
-from capthook.cli.output import say
+from capthook.cli.output import hang, say
 from capthook.text import counted, printable
 
 PLACES_SHOWN = 5
@@ -16,7 +18,7 @@ FILES_SHOWN = 100
 TENURES = {
     "builtin": "held as part of capthook",
     "unasked": "held by all local hooks",
-    "granted": "granted",
+    "granted": "granted until you revoke it",
     "pinned": "granted until its files change",
     "follows updates": "granted, also after updates",
 }
@@ -28,6 +30,7 @@ def show_report(report: Report) -> None:
     state = "NEEDS A DECISION" if report.needs_decision else state
     where = "" if report.installed else " (not installed)"
     _line(f"{' '.join(filter(None, (report.id, report.version)))}{where}: {state}", "bold")
+    show_summary(report)
     _line(f"  Folder: {report.root}")
     _line(f"  Sandbox: {report.sandbox.text}", "" if report.sandbox.enforced else "red")
     _section("Problems", report.problems, style="red")
@@ -38,8 +41,17 @@ def show_report(report: Report) -> None:
     _section("Refused at run time", _refused(report), empty="nothing")
     show_changes(report)
     show_flags(report)
-    _section("To decide", _next_steps(report), style="bold")
+    if report.waiting:
+        _prose("  Waiting for your decision: ", ", ".join(map(str, report.waiting)), "bold")
+    for step in _next_steps(report):
+        # Not folded, so that a command can be copied.
+        _line(f"    {step}")
     say()
+
+
+def show_summary(report: Report) -> None:
+    if report.summary:
+        _prose("  In short: ", report.summary, "bold")
 
 
 def show_flags(report: Report) -> None:
@@ -87,8 +99,6 @@ def _refused(report: Report) -> Iterator[str]:
 
 
 def _next_steps(report: Report) -> Iterator[str]:
-    for capability in report.waiting:
-        yield f"waiting: {described(capability)}"
     if not report.waiting:
         return
     if not report.installed:
@@ -97,7 +107,9 @@ def _next_steps(report: Report) -> Iterator[str]:
     asked = {*report.declared, *report.lapsed}
     if asked.intersection(report.waiting):
         yield f"Allow what it asks for: {grant_command(report.id)}"
-    if others := [item for item in report.waiting if item not in asked and is_grantable(item)]:
+    # No ready-made command hands a stranger keys or full trust that it did not even ask for.
+    undeclared = (item for item in report.waiting if item not in asked and is_grantable(item))
+    if others := [item for item in undeclared if report.kind == "local" or not is_grave(item)]:
         yield f"Allow what it never declared: {grant_command(report.id, others)}"
     yield f"Or say no, and its other rules still run: {grant_command(report.id, verb='decline')}"
 
@@ -106,9 +118,13 @@ def _section(title: str, lines: Iterable[str], *, empty: str = "", style: str = 
     if listed := list(lines):
         _line(f"  {title}:")
         for line in listed:
-            _line(f"    {line}", style)
+            _prose("    ", line, style)
     elif empty:
         _line(f"  {title}: {empty}")
+
+
+def _prose(lead: str, text: str, style: str = "") -> None:
+    hang(Text(lead, style), Text(printable(text), style), indent=6)
 
 
 def _line(text: str, style: str = "") -> None:

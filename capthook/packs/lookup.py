@@ -57,6 +57,11 @@ class Shelf:
                 f"there are no local hooks: no file in {self.project / LOCAL_HOOKS} mentions captain_hook. "
                 "`capthook init` writes a first one."
             )
+        if "/" in name:
+            raise CapthookError(
+                f"{name} is a path, and only an installed pack has grants. Install the plugin, "
+                "then name it as `capthook pack list` does."
+            )
         close = matches or difflib.get_close_matches(name, ids, n=2)
         advice = (
             f"Did you mean {' or '.join(close)}?" if close else "`capthook pack list` shows those that are."
@@ -68,7 +73,8 @@ class Shelf:
 
     def named_or_at(self, target: str) -> tuple[Reading, bool]:
         """The pack with this id or in this folder, and whether it is installed here."""
-        if not os.path.isdir(target) or any(found.site.id == target for found in self._readings):
+        is_path = "/" in target or os.path.exists(target)
+        if not is_path or any(found.site.id == target for found in self._readings):
             return self.named(target), True
         site = site_at(Path(target), self.paths)
         for found in self._readings:
@@ -81,12 +87,15 @@ class Shelf:
 
 
 def site_at(folder: Path, paths: Paths) -> Site:
-    """A plugin or a project's hooks, given by its root or by the folder that holds the pack."""
+    """A plugin, given by its root or by anything in its pack's folder, or a project's hooks."""
+    if not os.path.exists(folder):
+        raise CapthookError(f"{folder} does not exist. Name a plugin's root.")
     folder = folder.resolve()
     if os.path.lexists(folder / PACK_FOLDER):
         return _working_tree(folder)
-    if folder.name == PACK_FOLDER and not (folder / PLUGIN_JSON).exists():
-        return _working_tree(folder.parent)
+    for above in (folder, *folder.parents):
+        if above.name == PACK_FOLDER and (above / "hooks").is_dir() and not (above / PLUGIN_JSON).exists():
+            return _working_tree(above.parent)
     if folder.match(LOCAL_HOOKS):
         return local_site(folder.parents[1], paths.home)
     if (folder / LOCAL_HOOKS).is_dir() and not (folder / PLUGIN_JSON).exists():

@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from capthook.capabilities.audit.changes import Change, changes_since
-from capthook.capabilities.audit.risks import dangers
+from capthook.capabilities.audit.risks import dangers, in_short
 from capthook.capabilities.audit.usage import Remark, Usage, Use, scan_sources
 from capthook.capabilities.environment import SETTINGS_PREFIX, VISIBLE_TO_ALL
 from capthook.capabilities.grant_limits import why_never
@@ -57,6 +57,7 @@ class Report(msgspec.Struct, kw_only=True):
     root: Path
     installed: bool
     needs_decision: bool = False
+    summary: str | None = None
     problems: list[str] = []
     declared: list[Capability] = []
     granted: list[Held] = []
@@ -103,7 +104,10 @@ def audit(
     report.needs_decision = bool(report.waiting) or (
         not report.sandbox.enforced and not _runs_unconfined(pack)
     )
-    report.flags += _flags(report, replace(pack, held=Capabilities({*pack.held, *proposed})), project, paths)
+    pack = replace(pack, held=Capabilities({*pack.held, *proposed}))
+    report.flags += _flags(report, pack, project, paths)
+    if pack.kind != "builtin" and report.sandbox.enforced:
+        report.summary = in_short(Capabilities(pack.declared | pack.held))
     return report
 
 
@@ -204,6 +208,9 @@ def _waiting(report: Report, reading: Reading) -> list[Capability]:
 
 
 def _flags(report: Report, pack: Pack, project: Path, paths: Paths) -> Iterator[Flag]:
+    wanted = {item if is_grantable(item) else Capability(item.name) for item in report.waiting}
+    for kind, text in dangers(Capabilities(pack.declared | pack.held | wanted)):
+        yield Flag(kind, text)
     expected = Capabilities(pack.declared | (HELD_BY_LOCAL_HOOKS if pack.kind == "local" else set()))
     first_uses = {use.capability: use for use in reversed(report.uses)}
     for capability, use in sorted(first_uses.items()):
@@ -218,9 +225,6 @@ def _flags(report: Report, pack: Pack, project: Path, paths: Paths) -> Iterator[
     for capability in report.declared:
         if why := why_never(capability, pack, project, paths):
             yield Flag("never granted", why)
-    wanted = {item if is_grantable(item) else Capability(item.name) for item in report.waiting}
-    for kind, text in dangers(Capabilities(pack.declared | pack.held | wanted)):
-        yield Flag(kind, text)
 
 
 def _may_use(used: Capability, declared: Capability) -> bool:

@@ -44,15 +44,24 @@ DANGEROUS_PAIRS = {
 INTERPRETERS = re.compile(
     r"((ba|z|da|k|c|tc|fi|a)?sh|python|pypy|node(js)?|deno|bunx?|ruby|perl|php|lua(jit)?|tclsh|pwsh|[gm]?awk"
     r"|osascript|Rscript|java|env|sudo|doas|xargs|nohup|nice|time(out)?|busybox|find|sed|ssh"
-    r"|npx|uvx|pipx|make|just)[\d.]*"
+    r"|npx|uvx|pipx|make|just|pytest|tox|nox|jest|vitest|gradle|mvn|rake|n?vim?|emacs|rg|fd|sqlite|psql)[\d.]*"
 )
-# Programs that do so too, unless the prefix fixes a subcommand other than these.
+# Whatever words come first, one more argument makes these write any file, such as a shell's start-up file.
+WRITERS = re.compile(
+    r"(curl|wget|cp|mv|rm|ln|tee|dd|install|tar|unzip|rsync|scp|patch|sort|chmod)\b(?![-.])"
+    r"|git (log|show|diff|grep|archive|fetch|pull|push|clone|ls-remote|rebase|bisect|submodule)\b"
+)
+READERS = frozenset({"cat", "head", "tail", "grep", "less", "jq", "yq", "base64", "diff"})
+# Programs that run whatever they are given, unless the prefix fixes a subcommand other than these.
 LAUNCHERS = frozenset(
     {"git", "gh", "uv", "npm", "pnpm", "yarn", "pip", "poetry", "cargo", "go", "docker", "mise", "claude"}
 )
 LAUNCHING = frozenset({"run", "exec", "x", "dlx", "tool", "install", "config", "alias", "extension", "test"})
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|\*", re.IGNORECASE)
-SECRET_PLACE = re.compile(r"^(/|~|\$\{?HOME\}?)[/*]*$|\.(ssh|aws|gnupg|kube|docker|netrc|npmrc|config/?$)")
+SECRET_PLACE = re.compile(
+    r"^(/|~|\$\{?HOME\}?)[/*]*$|\.(ssh|aws|gnupg|kube|docker|netrc|npmrc"
+    r"|pypirc|azure|git-credentials|claude(\.json)?/?$|config(/gh|/gcloud|/?$))|Keychains"
+)
 
 
 def meaning(capability: Capability) -> str:
@@ -63,15 +72,29 @@ def meaning(capability: Capability) -> str:
 
 
 def dangers(capabilities: Capabilities) -> Iterator[tuple[str, str]]:
-    """Each risk that these carry beyond their plain meaning, as its kind and its explanation."""
+    """Each risk that these carry beyond their plain meaning, as its kind and its explanation, worst first."""
     for capability in sorted(capabilities):
         if why := _full_trust(capability):
             yield "full trust", f"`{capability}` {why}, so the pack could do anything that you can"
-        elif _reaches_secrets(capability):
-            yield "secrets", f"`{capability}` may expose passwords or keys"
+    for capability in filter(_reaches_secrets, sorted(capabilities)):
+        yield "secrets", f"`{capability}` may expose passwords or keys"
     for (first, second), why in DANGEROUS_PAIRS.items():
         if capabilities.holds(first) and capabilities.holds(second):
             yield "dangerous pair", f"`{first}` with `{second}`: {why}"
+
+
+def in_short(capabilities: Capabilities) -> str:
+    """The one sentence for a reader who reads no other."""
+    if any(map(_full_trust, capabilities)):
+        return "With all that it asks for, it could do anything that you can. Trust it as you do its author."
+    if risky := sorted({capability.name for capability in capabilities if capability.high_risk}):
+        return f"Some of what it asks for is of high risk ({', '.join(risky)}). Read on before you trust it."
+    asks = "What it asks for is of low risk" if capabilities else "It asks for nothing"
+    return f"{asks}: it cannot change your files, run programs or skip your prompts."
+
+
+def is_grave(capability: Capability) -> bool:
+    return bool(_full_trust(capability)) or _reaches_secrets(capability)
 
 
 def _full_trust(capability: Capability) -> str | None:
@@ -84,12 +107,16 @@ def _full_trust(capability: Capability) -> str | None:
     if "/" in program and not program.startswith(("/", "~")):
         return "is the pack's own program"
     if INTERPRETERS.fullmatch(name):
-        return "is an interpreter, which runs whatever it is given"
+        return "runs whatever code it is given"
     if name in LAUNCHERS and (not arguments or arguments[0] in LAUNCHING or arguments[0].startswith("-")):
         return "can start any other program"
+    if WRITERS.match(" ".join([name, *arguments])):
+        return "can be told to overwrite any of your files"
     return None
 
 
 def _reaches_secrets(capability: Capability) -> bool:
+    if capability.name is Cap.EXEC and capability.value:
+        return os.path.basename(shlex.split(capability.value)[0]) in READERS
     pattern = {Cap.ENV: SECRET_NAME, Cap.READ: SECRET_PLACE}.get(capability.name)
     return bool(pattern and pattern.search(capability.value))

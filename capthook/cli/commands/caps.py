@@ -11,7 +11,7 @@ from capthook.capabilities import grant_changes
 from capthook.capabilities.audit.report import Report, audit
 from capthook.capabilities.grant_limits import why_never
 from capthook.capabilities.grants import GrantFile, grant_command
-from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.capabilities.vocabulary import Capability, cap_named
 from capthook.cli import audit_text
 from capthook.cli.consent import consents
 from capthook.cli.output import json_option, print_json, say
@@ -158,7 +158,7 @@ def revoke_subcommand(name: str, given: tuple[str, ...]) -> None:
     on_file = {pack_id for pack_id, _ in GrantFile(shelf.paths).read(Watch())[0]}
     known = [pack_id for pack_id in on_file if name == pack_id or name in short_forms(pack_id)]
     pack_id = known[0] if len(known) == 1 else shelf.named(name).site.id
-    only = [Capability(Cap(text)) if text in list(Cap) else Capability.parse(text) for text in given]
+    only = [Capability.parse(text) if "=" in text else Capability(cap_named(text.lower())) for text in given]
     revoked = grant_changes.revoke(
         shelf.paths, pack_id, str(shelf.project) if pack_id == "local" else None, only
     )
@@ -192,7 +192,9 @@ def _chosen(given: tuple[str, ...], pack: Pack) -> list[Capability]:
     """A bare `exec` or `read` stands for the values that the pack declares, and is an error without any."""
     chosen: set[Capability] = set()
     for text in given:
-        chosen.update([item for item in pack.declared if item.name == text] or [Capability.parse(text)])
+        chosen.update(
+            [item for item in pack.declared if item.name == text.lower()] or [Capability.parse(text)]
+        )
     return sorted(chosen)
 
 
@@ -219,6 +221,7 @@ def _show_request(wanted: list[Capability], reading: Reading, shelf: Shelf) -> N
         printable(f"{title}, from {reading.site.origin or 'capthook'}"),
         "bold",
     )
+    audit_text.show_summary(report)
     audit_text.show_changes(report)
     audit_text.show_flags(report)
     say("  It would be able to:")

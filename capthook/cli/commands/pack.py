@@ -136,7 +136,8 @@ def _row(reading: Reading, loaded: Loaded | None, shelf: Shelf) -> dict[str, Any
     if reading.problems or not loaded or loaded.failures:
         state = "broken"
     elif waiting:
-        state = f"waiting for {', '.join(waiting)}: see `capthook caps audit`"
+        names = dict.fromkeys(capability.name for capability in reading.waiting)
+        state = f"waiting for {', '.join(names)}: see `capthook caps audit`"
     else:
         state = "dormant here" if site.id in shelf.active.dormant else "active"
     return {
