@@ -162,7 +162,7 @@ def test_a_command_is_found_behind_any_launcher_and_never_in_data(template, plan
         ("d=a; read d; rm $d", Kind.UNKNOWN, None),
         ("source env.sh; rm $d", Kind.UNKNOWN, None),
         ("rm $(test -d a && echo b)", Kind.UNKNOWN, None),
-        ("xargs rm < list", Kind.UNKNOWN, None),
+        ("xargs rm < list", Kind.FED, "cat"),
         ("rm {1..1025}", Kind.UNKNOWN, None),
         ("for i in {1..129}; do rm $i; done", Kind.UNKNOWN, None),
     ],
@@ -273,3 +273,53 @@ def test_work_is_bounded_and_what_was_found_is_kept(text, reason, plan):
 
     assert reason in found.unreadable
     assert found.runs[0].name == "first"
+
+
+@pytest.mark.parametrize("text", ["show $(<f)", "xargs show < f", "read p < f; show $p", "show $(cat f)"])
+def test_the_text_of_a_file_leads_back_to_the_file(text, plan):
+    (value,) = plan(text).named("show")[0].args
+
+    assert (value.kind, str(value.producer)) == (Kind.FED, "cat f")
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ('for i in $(seq 3); do x & p+=($!); done; show "${p[@]}"', Kind.JOB),
+        ('p=; while y; do x & p="$p $!"; done; show $p', Kind.JOB),
+        ('p=1; while y; do x & p="$p $!"; done; show $p', Kind.UNKNOWN),
+        ('while y; do x & p="$p $! $(z)"; done; show $p', Kind.UNKNOWN),
+    ],
+)
+def test_a_loop_that_gathers_only_jobs_yields_jobs(text, kind, plan):
+    assert {value.kind for value in plan(text).named("show")[0].args} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a && b && show", "a b"),
+        ("a; b && { c; show; }", "b"),
+        ("a || b && show", ""),
+        ("! a && b | c && show", "c"),
+        ("sh -c 'a || b' && show", ""),
+    ],
+)
+def test_a_run_knows_what_must_have_succeeded(text, names, plan):
+    assert [run.name for run in plan(text).named("show")[0].after] == names.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("""python3 -c 'import shutil; shutil.rmtree("a")'""", ["rm -r -- ./a"]),
+        ("python - <<E\nfor n in ['a', 'b']:\n  (Path('d') / n).unlink()\nE", ["rm -f -- ./d/a ./d/b"]),
+        ("""python -c 'subprocess.run(["show", "a b"]); os.system("show c")'""", ["show a b", "show c"]),
+        ("""python -c 'print("os.remove(1)"); names.remove("a"); os.remove(input())'""", []),
+        ("""node -e 'fs.rmSync("a", {recursive: true}); cp.execSync("show")'""", ["rm -r -- a", "show"]),
+        ("""node -e 'console.log("fs.rmSync(`a`)"); fs.rmSync("a" + b)'""", []),
+        ("""perl -e 'unlink "a"; system("show")'""", ["rm -f -- a", "show"]),
+    ],
+)
+def test_literal_deletions_and_commands_in_other_languages_are_listed(text, expected, plan):
+    assert [str(run) for run in plan(text).runs[1:]] == expected

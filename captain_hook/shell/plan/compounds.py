@@ -12,7 +12,7 @@ from captain_hook.shell import tree
 from captain_hook.shell.plan.context import differing
 from captain_hook.shell.plan.expansion import Expander
 from captain_hook.shell.plan.state import Frame, Outcome, Scope, State, certain
-from captain_hook.shell.plan.values import is_known
+from captain_hook.shell.plan.values import UNTOLD, Kind, is_known
 
 if TYPE_CHECKING:
     from captain_hook.shell.plan.evaluator import Evaluator
@@ -120,7 +120,17 @@ def _repeat(evaluator: Evaluator, turn: Callable[[State, Frame], State], state: 
 
 
 def _widened(evaluator: Evaluator, name: str, *states: State) -> str:
-    """An unknown value, which stays a mere number if the variable is a counter."""
+    """An unknown value, which stays a mere number for a counter, and a job where only jobs are gathered."""
+    held = [item for state in states for item in state.variables.get(name, ())]
+    if (jobs := _jobs(evaluator, held)) and all(jobs):
+        return jobs[-1]
     items = [item for state in states for item in state.variables.get(name, ("/",))]
     plain = all(item.isdigit() or (item in evaluator.holes and evaluator.holes[item].plain) for item in items)
     return evaluator.unknown(f"${name}", plain=plain)
+
+
+def _jobs(evaluator: Evaluator, items: list[str]) -> list[str]:
+    """Each word that the items may hold if it is a job, and an empty text if it is not."""
+    choices = [each for item in items for each in evaluator.holes.get(item, UNTOLD).choices or [item]]
+    words = [word for choice in choices for word in choice.split()]
+    return [word if evaluator.holes.get(word, UNTOLD).kind is Kind.JOB else "" for word in words]

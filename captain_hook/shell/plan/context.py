@@ -124,9 +124,20 @@ class Context:
 
     def record(self, argv: list[str], state: State, frame: Frame) -> Run:
         self.spend(1 + (len(argv) + len(state.exported) + len(frame.env) + len(frame.redirects)) // 16)
+        self.runs.append(self._describe(argv, state, frame))
+        return self.runs[-1]
+
+    def contents(self, state: State, path: str, frame: Frame) -> str:
+        """A file's text: what the line put there, or else what `cat` would print."""
+        if (known := self.read(state, path, frame)) is not None:
+            return known
+        reader = self._describe(["cat", path], state, replace(frame, stdin=None, upstream=None, redirects=()))
+        return self.hole(Hole(Kind.FED, f"$(cat {self.value(path)})"[:80], reader)) + "\n"
+
+    def _describe(self, argv: list[str], state: State, frame: Frame) -> Run:
         exported = {name: items[0] for name in state.exported if (items := state.variables.get(name))}
         name = program_name(argv[0])
-        run = Run(
+        return Run(
             name=name if is_known(name) else None,
             argv=tuple([Value(word, self.holes) for word in argv]),
             directory=self.value(state.cwd),
@@ -142,8 +153,6 @@ class Context:
             remote=frame.remote,
             after=frame.after,
         )
-        self.runs.append(run)
-        return run
 
     def absolute(self, state: State, path: str) -> str:
         """A path as `cd` reads it: `..` takes off the last name, unless that name is unknown."""

@@ -230,8 +230,7 @@ class Evaluator(Context):
             target = " ".join(expander.fields([redirect.target]))
             redirects.append(Redirection(operator, self.value(target), fd))
             if operator == "<" and not fd:
-                known = self.read(expander.state, target, frame)
-                frame = replace(frame, stdin=self.unknown() if known is None else known, upstream=None)
+                frame = replace(frame, stdin=self.contents(expander.state, target, frame), upstream=None)
             elif ">" in operator and fd in (None, 1):
                 frame = replace(frame, output=[])
                 file = (target, operator.endswith(">>")) if redirects[-1].writes else None
@@ -248,6 +247,9 @@ class Evaluator(Context):
         if not argv:
             if node.redirects:
                 self.record([":"], state, replace(frame, source=source))
+                # `$(<file)` gives the file's text.
+                if frame.output is not None and node.redirects[0].operator == "<" and not source:
+                    frame.output.append((frame.stdin or "", frame.conditions))
             may_fail = any(run.name not in ("mktemp", "pwd", "echo") for run in self.runs[started:])
             return (expander.state, expander.state) if may_fail else certain(expander.state)
         frame = replace(frame, source=source, env={**frame.env, **settings} if settings else frame.env)

@@ -17,7 +17,7 @@ from captain_hook.shell.launchers import (
     read_launch,
     read_shell_options,
 )
-from captain_hook.shell.plan import feeders
+from captain_hook.shell.plan import feeders, interpreters
 from captain_hook.shell.plan.builtins import BUILTINS
 from captain_hook.shell.plan.output import printed_by
 from captain_hook.shell.plan.runs import Run
@@ -53,6 +53,8 @@ def run(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) -> Ou
     elif effect := _EFFECTS.get(name):
         launch = read_launch(_SWITCHES, argv)
         return effect(evaluator, launch, argv[launch.start :], state, frame)
+    elif interpreters.INTERPRETER.fullmatch(name):
+        interpreters.follow(evaluator, name, argv, state, frame)
     elif "/" in argv[0] and (text := evaluator.read(state, argv[0], frame)) and _is_shell_script(text):
         evaluator.shell(text, argv, state, frame.behind("sh"))
     return state, state

@@ -1,0 +1,80 @@
+"""Code in other languages that the line itself holds, where it plainly deletes a path or runs a command.
+
+Only literal arguments are followed. The rest of the code is not understood.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from captain_hook.shell.launchers import Launcher, read_launch
+from captain_hook.shell.plan.state import Frame, State
+
+if TYPE_CHECKING:
+    from captain_hook.shell.plan.evaluator import Evaluator
+
+MAX_CODE_CHARACTERS = 100_000
+INTERPRETER = re.compile(r"python[\d.]*|node|bun|ruby|perl|php|[gm]?awk")
+
+_PYTHON = Launcher("-W -X -m", script="-c")
+_OTHER = Launcher("-r -I -M -F -v --require", script="-e -E --eval --print")
+_PHP = Launcher("-d", script="-r")
+_WORTH_READING = re.compile(r"rm|remove|unlink|delete|system|popen|subprocess|exec|spawn")
+_STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`)"""
+_HOME = r"(?:\w+\.homedir\(\)|require\(.os.\)\.homedir\(\)|process\.env\.HOME|Dir\.home)"
+# Strings and comments are matched too, so that a call which is only quoted in one is stepped over.
+_TOKEN = re.compile(
+    rf"""{_STRING} | (?://|\#\s).* | \b(?:
+        (?P<tree>rm(?:dir)?Sync|rm_rf?|rmtree|remove_(?:tree|dir|entry)|(?<=fs\.)rm|(?<=promises\.)rm)
+        | (?P<file>unlink(?:Sync)?|(?<=File\.)delete|(?<=FileUtils\.)rm(?:_f)?)
+        | system | execSync | shell_exec
+    )[ (]{{1,4}}(?:(?:File\.expand_path|path\.join)\()?(?P<home>{_HOME}\s?[+,]\s?)?
+    (?P<text>{_STRING})(?=[ ]{{0,4}}(?:[,);}}\n]|or\b|$))""",
+    re.VERBOSE,
+)
+
+
+def follow(evaluator: Evaluator, name: str, argv: list[str], state: State, frame: Frame) -> None:
+    code = _code(evaluator, name, argv, state, frame)
+    if not code or len(code) > MAX_CODE_CHARACTERS or not _WORTH_READING.search(code):
+        return
+    evaluator.spend(len(code) // 64)
+    home = "".join(evaluator.lookup(state, "HOME"))
+    if name.startswith("python"):
+        from captain_hook.shell.plan.python_code import commands
+
+        found = commands(code, home)
+    else:
+        found = _commands(code, home)
+    # The code may have been misread, so text that is no whole command is no fault.
+    before = evaluator.unreadable
+    inner = replace(frame.maybe().behind(name), stdin=None, output=None, redirects=(), nested=True)
+    for command in found:
+        evaluator.call(command, replace(state, functions={}), inner)
+    evaluator.unreadable = before
+
+
+def _code(evaluator: Evaluator, name: str, argv: list[str], state: State, frame: Frame) -> str | None:
+    launcher = _PYTHON if name.startswith("python") else _PHP if name == "php" else _OTHER
+    launch = read_launch(launcher, argv)
+    if (code := launch.value(launcher.script)) is not None or "-m" in launch.options:
+        return code
+    first = "-" if "-" in launch.options else "".join(argv[launch.start :][:1]) or "-"
+    return first if name.endswith("awk") else evaluator.read(state, first, frame)
+
+
+def _commands(code: str, home: str) -> Iterator[list[str]]:
+    for match in _TOKEN.finditer(code):
+        if match["text"] is None:
+            continue
+        text = re.sub(r"\\(.)", r"\1", match["text"][1:-1])
+        text = re.sub(r"^(~|\$ENV\{HOME\}|#\{Dir\.home\}|\$\{process\.env\.HOME\})", lambda _: home, text)
+        if not (match["tree"] or match["file"]):
+            yield ["sh", "-c", text]
+        elif not re.search(r"\$|#\{", text) and "chdir" not in code:
+            path = f"{home}/{text.lstrip('/')}" if match["home"] else text
+            yield ["rm", "-r" if match["tree"] else "-f", "--", path]

@@ -1,0 +1,141 @@
+"""The deletions and commands that Python code spells out."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import islice, product
+
+from captain_hook.shell.plan.values import LIVE_GLOBS
+
+MAX_VALUES = 32
+MAX_PATH_CHARACTERS = 4096
+
+_STARTS = ("system", "popen", "run", "call", "check_call", "check_output", "Popen", "getoutput")
+_UNCHANGED = ("str", "abspath", "realpath", "resolve", "absolute", "sorted", "list")
+
+
+def commands(code: str, home: str) -> Iterator[list[str]]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(code)
+    except (SyntaxError, ValueError, MemoryError):
+        return iter(())
+    reader = _Reader(home)
+    reader.visit(module)
+    return iter(reader.found)
+
+
+class _Reader(ast.NodeVisitor):
+    """An expression is read as the texts that it may be: none, if that cannot be told."""
+
+    def __init__(self, home: str) -> None:
+        self.found: list[list[str]] = []
+        self._home = home
+        self._variables: dict[str, list[str]] = {}
+        self._folder = ["."]
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        self.visit(node.value)
+        self._bind(node.targets[0], node.value)
+
+    def visit_For(self, node: ast.For) -> None:
+        self._bind(node.target, node.iter)
+        self.generic_visit(node)
+
+    def visit_ListComp(self, node: ast.ListComp) -> None:
+        self._bind(node.generators[0].target, node.generators[0].iter)
+        self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> None:
+        owner, name = _callee(node)
+        module = ast.unparse(owner) if isinstance(owner, ast.Name) else None
+        if name == "unlink" and owner and not node.args:
+            self._remove("-f", owner)
+        elif node.args and name == "rmtree":
+            self._remove("-r", node.args[0])
+        elif node.args and module == "os" and name in ("remove", "unlink"):
+            self._remove("-f", node.args[0])
+        elif node.args and name == "chdir":
+            self._folder = _combined(posixpath.join, [self._folder, self._texts(node.args[0])])
+        elif node.args and name in _STARTS and module in ("os", "subprocess", "sp"):
+            self._start(node)
+        self.generic_visit(node)
+
+    def _bind(self, target: ast.expr, value: ast.expr) -> None:
+        if isinstance(target, ast.Name):
+            self._variables[target.id] = self._texts(value)
+
+    def _remove(self, flag: str, path: ast.expr) -> None:
+        if paths := _combined(posixpath.join, [self._folder, self._texts(path)]):
+            self.found.append(["rm", flag, "--", *paths])
+
+    def _start(self, node: ast.Call) -> None:
+        folders = self._folder
+        for keyword in (each for each in node.keywords if each.arg == "cwd"):
+            folders = _combined(posixpath.join, [folders, self._texts(keyword.value)])
+        command = node.args[0]
+        if isinstance(command, ast.List | ast.Tuple):
+            words = list(map(self._texts, command.elts))
+        else:
+            words = [["sh"], ["-c"], self._texts(command) if not self._is_list(command) else []]
+        self.found += [["env", "-C", *argv] for argv in islice(product(folders, *words), MAX_VALUES)]
+
+    def _is_list(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and len(self._variables.get(node.id, ())) > 1
+
+    def _texts(self, node: ast.expr) -> list[str]:
+        match node:
+            case ast.Constant(value=str(text)):
+                return [text]
+            case ast.Name(id=name):
+                return self._variables.get(name, [])
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return [text for item in items[:MAX_VALUES] for text in self._texts(item)][:MAX_VALUES]
+            case ast.BinOp(left, ast.Div() | ast.Add() as operator, right):
+                join = posixpath.join if isinstance(operator, ast.Div) else _concatenate
+                return _combined(join, [self._texts(left), self._texts(right)])
+            case ast.JoinedStr(values=parts):
+                return _combined(_concatenate, list(map(self._texts, parts)))
+            case ast.FormattedValue(value=value):
+                return self._texts(value)
+            case ast.Subscript(value=ast.Attribute(attr="environ"), slice=ast.Constant(value="HOME")):
+                return [self._home]
+            case ast.Call():
+                return self._result(node)
+        return []
+
+    def _result(self, node: ast.Call) -> list[str]:
+        owner, name = _callee(node)
+        given = list(map(self._texts, node.args))
+        subject = given[0] if given else self._texts(owner) if owner else []
+        if name in ("home", "cwd", "getcwd") or (name == "getenv" and subject == ["HOME"]):
+            return ["."] if "cwd" in name else [self._home]
+        if name == "Path" or (name == "join" and isinstance(owner, ast.Attribute)):
+            return _combined(posixpath.join, given or [["."]])
+        if name == "expanduser":
+            return [self._home + text[1:] if text.startswith("~") else text for text in subject]
+        if name in ("glob", "rglob") and given:
+            is_path = owner is not None and not (isinstance(owner, ast.Name) and owner.id == "glob")
+            patterns = [("**/" * (name == "rglob") + text).translate(LIVE_GLOBS) for text in subject]
+            return (
+                _combined(posixpath.join, [self._texts(owner), patterns]) if owner and is_path else patterns
+            )
+        return subject if name in _UNCHANGED else []
+
+
+def _callee(node: ast.Call) -> tuple[ast.expr | None, str]:
+    if isinstance(node.func, ast.Attribute):
+        return node.func.value, node.func.attr
+    return None, node.func.id if isinstance(node.func, ast.Name) else ""
+
+
+def _concatenate(*parts: str) -> str:
+    return "".join(parts)
+
+
+def _combined(join: Callable[..., str], parts: list[list[str]]) -> list[str]:
+    texts = (join(*each) for each in islice(product(*parts), MAX_VALUES))
+    return [text for text in texts if len(text) <= MAX_PATH_CHARACTERS]
