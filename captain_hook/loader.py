@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import hashlib
 import os
 import re
@@ -12,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import captain_hook
 from captain_hook.catalog import LoadFailure, PackSource
 from captain_hook.importer import PackImporter
 from captain_hook.llm.classifier import install_spawnllm
@@ -28,6 +30,7 @@ FAILURE_CHARACTERS = 1000
 BUILTIN_VARIABLES = frozenset({"HOOKS_PLANNING_AGENTS", "HOOKS_WAITING_TOOLS"})
 _NOT_HOOK_FOLDERS = ("tests", "node_modules", "site-packages")
 _OPTS_OUT = re.compile(rb"^(?:\xef\xbb\xbf)?__capt_hook_skip__[ \t]*=[ \t]*True\b", re.MULTILINE)
+_UNKNOWN_NAME = re.compile(r"cannot import name '(\w+)' from 'captain_hook'")
 _USES_LIBRARY = re.compile(rb"captain_hook|^(?:\xef\xbb\xbf)?[ \t]*from[ \t]+\.", re.MULTILINE)
 
 
@@ -121,6 +124,11 @@ def _failure(error: BaseException, file: str, folder: Path, registry: Registry) 
         text = error.msg
     elif isinstance(error, SystemExit):
         text = f"the file tried to exit (status {error.code!r}) while it was loading"
+    elif isinstance(error, re.error):
+        text = f"the regex {error.pattern!r} is not valid: {error}"
+    elif isinstance(error, ImportError) and (unknown := _UNKNOWN_NAME.match(text)):
+        close = difflib.get_close_matches(unknown[1], captain_hook.__all__, n=1)
+        text = f"{unknown[0]}{f': did you mean {close[0]}?' if close else ''}"
     own = [place for place in places if Path(place[0]).is_relative_to(folder)]
     place, line = own[-1] if own else (file, None)
     shown = registry.shown(place)

@@ -1,4 +1,4 @@
-"""History under the real Claude Code."""
+"""Gates, rewrites and history under the real Claude Code."""
 
 import json
 
@@ -14,6 +14,8 @@ from captain_hook import *
 
 gate("Run the tests before you stop", only_if=[EditedSource()], skip_if=[RanCommand("sh", "test.sh")])
 
+rewrite_command(r"^touch old-", "touch new-", note="Renamed it")
+
 @on(Event.PreToolUse, only_if=[Runs("echo", "report")])
 def report(evt):
     t = evt.ctx.t
@@ -27,6 +29,7 @@ def home(tmp_path_factory):
     with installed_home(tmp_path_factory.mktemp("claude")) as made:
         made.hooks(RULES)
         made.write("test.sh", "touch tested\n")
+        made.cli("caps", "grant", "local", "rewrite", "--yes")
         yield made
 
 
@@ -48,6 +51,17 @@ def test_a_stop_gate_holds_the_agent_until_it_has_run_the_tests(home):
 
     unheld = session(bash("sh test.sh"), {"text": "Tested first."})
     assert unheld["result"] == "Tested first." and "Run the tests" not in json.dumps(unheld["context"])
+
+
+def test_a_rewrite_changes_the_command_and_leaves_the_permission_prompt_in_place(home):
+    # Nobody answers a prompt under `-p`, so a call that needs one is refused.
+    script = [bash("touch old-allowed"), bash("touch old-prompted"), {"text": "Done."}]
+    allowed = "Bash(touch new-allowed),Bash(touch old-prompted)"
+    report = home.session(script, flags=("--allowedTools", allowed))
+
+    assert [call["is_error"] for call in report["calls"]] == [False, True]
+    assert [file.name for file in home.project.glob("[no][el][wd]-*")] == ["new-allowed"]
+    assert "Renamed it" in json.dumps(report["context"])
 
 
 def test_rules_see_every_call_once_and_a_background_agent_until_it_reports(home):

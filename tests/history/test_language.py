@@ -17,6 +17,7 @@ from captain_hook import Clause, Phrase, T
 from capthook.capabilities.language import resources
 from capthook.errors import CapthookError
 from tests.history.support import append
+from tests.support.manual import LANGUAGE_BLOCKS
 from tests.support.world import eventually, is_running
 
 HAS_SPACY = resources.has_spacy() and resources.model_folder(Path("/")) is not None
@@ -110,7 +111,7 @@ def mirror(tmp_path):
 
 
 @needs_spacy
-def test_clauses_match_by_grammar(world):
+def test_clauses_match_by_grammar_as_the_manual_says(world):
     hooks = [
         f"hook(Event.Stop, 'fits', only_if=[UserSaid(Clause({clause}))], block=True, tests={{\n"
         + "".join(f"Input(transcript=[T.user({text!r})]): Block(),\n" for text in fitting)
@@ -120,6 +121,9 @@ def test_clauses_match_by_grammar(world):
     ]
     world.hooks("".join(hooks))
     cases = sum(len(fitting) + len(others) for _, fitting, others in CLAUSES)
+    for (page, line), source in LANGUAGE_BLOCKS.items():
+        world.hooks(source, f"{Path(page).stem}_md_{line}.py")
+        cases += source.count("Input(")
     assert f"{cases} passed, 0 failed" in world.cli("test").stdout
 
 

@@ -64,6 +64,8 @@ def test_the_project_is_importable_and_file_is_real(bench):
         ("1 / 0", "ZeroDivisionError", ["sibling", "b"]),
         ("raise SystemExit(0)", "tried to exit", ["sibling", "b"]),
         ("from . import missing", "ImportError", ["sibling", "b"]),
+        ("from captain_hook import Blok", "did you mean Block?", ["sibling", "b"]),
+        ("import captain_hook as c; c.Content('a(')", "the regex 'a(' is not valid", ["sibling", "b"]),
         ("def (", "SyntaxError", ["b", "sibling"]),
     ],
 )
@@ -93,7 +95,11 @@ def test_a_broken_helper_is_named_with_each_file_that_it_stops(bench):
     ],
 )
 def test_a_file_loads_however_it_was_saved(bench, encode):
-    assert loaded(bench.load_files({"a.py": encode(rule("café"))})) == ["café"]
+    files = {"a.py": rule("café"), "b.py": "type A = int\n" + rule("née"), "conf.py": 'word = "thé"\n'}
+    files["c.py"] = "__capt_hook_skip__ = True\n" + rule("skipped")
+    pack = bench.load_files({name: encode(text) for name, text in files.items()})
+
+    assert (loaded(pack), pack.failures, bench.event().ctx.c.word) == (["café", "née"], [], "thé")
 
 
 def test_only_the_bytes_handed_over_are_run(bench):
