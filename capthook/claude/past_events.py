@@ -61,6 +61,11 @@ class PastSession:
         subagents = (self._subagent(agent, recording) for agent, recording in self.subagents.items())
         return heapq.merge(self._read(self.main, "", {}), *subagents, key=attrgetter("time"))
 
+    def flaws(self) -> Iterator[tuple[str, str]]:
+        """What was wrong with each file, once they have been read."""
+        for recording in (self.main, *self.subagents.values()):
+            yield from ((str(recording.path), flaw) for flaw in recording.flaws)
+
     def _subagent(self, agent: str, recording: Recording) -> Iterator[Moment]:
         # The file stays closed until the subagent's time has come, for a session can have thousands.
         identity = {"agent_id": agent, "agent_type": sidechain_type(recording.path)}

@@ -14,16 +14,14 @@ from capthook.errors import CapthookError
 PIPE_PATIENCE_SECONDS = 2
 
 
-def consents(question: str) -> bool:
+def consents(question: str, unasked: str = "nothing was granted. Add --yes to agree in advance.") -> bool:
     if sys.stdin.isatty():
         # A "y" that was typed or pasted before the question was on the screen is no answer to it.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         return click.confirm(question, default=False)
     if answer := _piped_answer():
         return answer.strip().lower() in ("y", "yes")
-    raise CapthookError(
-        "there is no terminal to ask on, so nothing was granted. Add --yes to agree in advance."
-    )
+    raise CapthookError(f"there is no terminal to ask on, so {unasked}")
 
 
 def _piped_answer() -> str:

@@ -111,9 +111,8 @@ class _Player:
             if await self._play(session, self._environment(entrypoint)):
                 self.tally.sessions += 1
                 self.tally.moved_sessions += bool(moved)
-            for recording in (session.main, *session.subagents.values()):
-                for flaw in recording.flaws:
-                    self.tally.add_flaw(str(recording.path), flaw)
+            for file, flaw in session.flaws():
+                self.tally.add_flaw(file, flaw)
 
     async def _play(self, session: PastSession, env: Mapping[str, str]) -> bool:
         """Returns whether it held a conversation."""
