@@ -65,6 +65,10 @@ class RuleInfo(msgspec.Struct, frozen=True):
     circumstances: tuple[Circumstance, ...] = ()
     # It cannot fire for a file whose path holds none of these.
     file_endings: tuple[str, ...] | None = None
+    # For `capthook rules`: the names in its `Tool` conditions, and the globs that the event's own file
+    # must fit although `respect_gitignore` hides some files.
+    named_tools: tuple[str, ...] = ()
+    paths_unless_ignored: tuple[str, ...] = ()
 
 
 class LoadFailure(msgspec.Struct, frozen=True):

@@ -135,6 +135,7 @@ def register(
     origin = _registry.loading[-1] if _registry.loading else file
     tests = options.get("tests") or {}
     programs = options.get("programs")
+    respects_gitignore = options.get("respect_gitignore", True)
     info = RuleInfo(
         id=_unique_id(options.get("id"), origin, name, identity),
         file=_registry.shown(file),
@@ -143,7 +144,7 @@ def register(
         summary=(options.get("summary") or identity).strip().partition("\n")[0][:SUMMARY_CHARACTERS],
         tools=routing.tools(only_if),
         programs=routing.programs(only_if) if programs is None else tuple(programs),
-        paths=routing.paths((*only_if, *skip_if)),
+        paths=routing.named((*only_if, *skip_if), "path_globs"),
         timing="async" if options.get("async_") else "later" if options.get("later") else "now",
         max_fires=options.get("max_fires"),
         fixed_text=fixed_text,
@@ -154,6 +155,8 @@ def register(
         tests=len(tests),
         circumstances=routing.circumstances(only_if),
         file_endings=routing.first_hint(only_if, "only_file_endings"),
+        named_tools=routing.named((*only_if, *skip_if), "named_tools"),
+        paths_unless_ignored=routing.required_paths(only_if) if respects_gitignore else (),
     )
     rule = Rule(
         info=info,
@@ -162,7 +165,7 @@ def register(
         only_if=only_if,
         skip_if=skip_if,
         tests=tests,
-        respect_gitignore=options.get("respect_gitignore", True),
+        respect_gitignore=respects_gitignore,
         skip_planning_agents=options.get("skip_planning_agents") is not False,
         transcript_events=options.get("transcript_events"),
         guards_commands=guards_commands,

@@ -40,11 +40,14 @@ def is_pure(condition: TCondition) -> bool:
     return getattr(condition, "pure", False) and type(condition).check.__module__.startswith("captain_hook.")
 
 
-def paths(conditions: Iterable[TCondition]) -> tuple[str, ...]:
-    """The globs of all path conditions."""
-    return tuple(
-        dict.fromkeys(glob for leaf in leaves(conditions) for glob in getattr(leaf, "path_globs", ()))
-    )
+def named(conditions: Iterable[TCondition], kind: str) -> tuple[str, ...]:
+    """All that the conditions name of one kind: `path_globs` or `named_tools`."""
+    return tuple(dict.fromkeys(name for leaf in leaves(conditions) for name in getattr(leaf, kind, ())))
+
+
+def required_paths(only_if: Iterable[TCondition]) -> tuple[str, ...]:
+    """The globs of the conditions that the event's own file must meet."""
+    return tuple(glob for condition in only_if for glob in getattr(condition, "file_globs", ()))
 
 
 def reads_command(condition: TCondition) -> bool:

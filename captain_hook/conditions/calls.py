@@ -36,7 +36,7 @@ class Tool(ToolCondition):
     EditTools: ClassVar[Tool]
 
     def __init__(self, *names: str) -> None:
-        self.names = split_names(names)
+        self.names = self.named_tools = split_names(names)
         self.only_tools = with_aliases(*names)
 
     def check(self, evt: BaseHookEvent) -> bool:

@@ -50,6 +50,7 @@ class TouchedFile(Builtin):
 
     def __init__(self, *patterns: str, subagents: bool = False) -> None:
         self.patterns, self.subagents = _strings(self, patterns), subagents
+        self.path_globs = self.patterns
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.ctx.t.has_edit_to(*self.patterns, subagents=self.subagents)
@@ -60,6 +61,7 @@ class ReadFile(Builtin):
 
     def __init__(self, *patterns: str, subagents: bool = True) -> None:
         self.patterns, self.subagents = _strings(self, patterns), subagents
+        self.path_globs = self.patterns
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.ctx.t.has_call(
@@ -135,6 +137,10 @@ class UsedSkill(_Used):
 
 class UsedTool(_Used):
     """One of these tools was called in this turn, or with `scope="session"` at any time."""
+
+    @property
+    def named_tools(self) -> tuple[str, ...]:
+        return self.names
 
     def check(self, evt: BaseHookEvent) -> bool:
         return _scoped(evt, self.scope).has_tool("|".join(self.names), subagents=self.subagents)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from typing import Any
 
 import click
@@ -24,3 +25,10 @@ class Duration(click.ParamType):
 
 
 DURATION = Duration()
+# Its value is a time since the epoch.
+since_option = click.option(
+    "--since",
+    type=DURATION,
+    callback=lambda context, parameter, seconds: time.time() - seconds if seconds else 0,
+    help="Only this far back, such as 2h or 7d.",
+)

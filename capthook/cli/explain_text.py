@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.text import Text
 
 from capthook.cli.output import VERDICT_STYLES, hang, say
-from capthook.insight.explanation import Explanation, PackTime, Program, Reading, RuleAccount
+from capthook.insight.explanation import SWITCHED_OFF, Explanation, PackTime, Program, Reading, RuleAccount
 from capthook.text import counted, duration, shorten
 
 PROGRAMS_SHOWN = 20
@@ -52,7 +52,7 @@ def _is_notable(rule: RuleAccount) -> bool:
     """Builtins have too many rules to list the quiet ones."""
     if rule.result in ("quiet", "unsure"):
         return not rule.pack.startswith("builtin:")
-    return rule.result != "skipped" or rule.off
+    return rule.result != "skipped" or rule.why == SWITCHED_OFF
 
 
 def _show_reading(reading: Reading, cwd: Path) -> None:

@@ -11,14 +11,16 @@ import httpx
 from capthook.capabilities.grants import grant_command
 from capthook.capabilities.model_config import ModelConfig
 from capthook.capabilities.models.endpoints import CallFailed, resolve
-from capthook.cli.inspection import inspect_packs
 from capthook.config import load_config
 from capthook.doctor.finding import Finding
 from capthook.doctor.trial import registered_command
 from capthook.errors import CapthookError
 from capthook.files import UnreadableFile
+from capthook.insight.concerns import find_concerns
+from capthook.insight.inventory import Inventory, read_inventory
+from capthook.insight.records import open_log
+from capthook.insight.usage import read_usage
 from capthook.packs.discovery import Discovery
-from capthook.packs.pack import ActivePacks
 from capthook.packs.reading import Reading
 from capthook.paths import Paths
 from capthook.sandbox.confine import available
@@ -42,7 +44,10 @@ def check_packs(project: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
     except UnreadableFile as error:
         yield Finding("config", "fail", f"{error}.", "Correct the file, or delete it to get the defaults.")
         return
-    yield from _loading(paths, project, active, environ)
+    inventory = read_inventory(paths, project, environ, active)
+    yield from _sandbox(inventory)
+    yield from _loading(inventory)
+    yield from _rules(paths, inventory)
     yield _model(paths, config.models, environ)
 
 
@@ -56,26 +61,30 @@ def _waiting(readings: list[Reading]) -> Iterator[Finding]:
             )
 
 
-def _loading(paths: Paths, project: Path, active: ActivePacks, env: Mapping[str, str]) -> Iterator[Finding]:
-    problems, sandboxes, rules = list(active.problems), set(), 0
-    for pack, loaded in inspect_packs(paths, active.packs, project, env):
-        if isinstance(loaded, CapthookError):
-            problems.append(f"{pack.id}: {loaded}")
-            continue
-        sandboxes.add(loaded.sandbox)
-        rules += len(loaded.rules)
-        for failure in loaded.failures:
-            place = f"{failure.file}:{failure.line}" if failure.line else failure.file
-            problems.append(f"{pack.id} does not load: {place}: {failure.message}")
+def _sandbox(inventory: Inventory) -> Iterator[Finding]:
     if reason := available():
         fix = "Use macOS, or Linux 5.13 or newer with Landlock among its security modules."
         yield Finding("sandbox", "fail", f"Packs cannot be confined, so only builtins run: {reason}.", fix)
-    elif sandboxes:
-        yield Finding("sandbox", "ok", f"Workers prove that they are confined: {min(sandboxes)}.")
-    for problem in problems:
+    elif proofs := [loaded.sandbox for loaded in inventory.loaded.values() if loaded.sandbox]:
+        yield Finding("sandbox", "ok", f"Workers prove that they are confined: {min(proofs)}.")
+
+
+def _loading(inventory: Inventory) -> Iterator[Finding]:
+    for problem in inventory.problems:
         yield Finding("packs", "fail", problem, "Correct or disable the pack. `capthook test` checks it.")
-    if not problems:
-        yield Finding("packs", "ok", f"{counted(len(active.packs), 'pack')}, {counted(rules, 'rule')}.")
+    if not inventory.problems:
+        packs, rules = counted(len(inventory.loaded), "pack"), counted(len(inventory.rules), "rule")
+        yield Finding("packs", "ok", f"{packs}, {rules}.")
+
+
+def _rules(paths: Paths, inventory: Inventory) -> Iterator[Finding]:
+    # The `store` check reports a log that cannot be read.
+    with suppress(CapthookError), open_log(paths) as db:
+        concerns = find_concerns(inventory, read_usage(db, inventory.project, 0))
+        if names := ", ".join(dict.fromkeys(concern.rule for concern in concerns if concern.sure)):
+            yield Finding("rules", "warn", f"These need a look: {names}.", "`capthook rules` says why.")
+        else:
+            yield Finding("rules", "ok", "None is known to misfire, or to name what does not exist.")
 
 
 def _model(paths: Paths, config: ModelConfig, environ: Mapping[str, str]) -> Finding:

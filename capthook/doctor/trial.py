@@ -9,12 +9,12 @@ import json
 import os
 import subprocess
 import sys
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from capthook.claude.events import TIMEOUTS
+from capthook.claude.samples import ATTENDED, tool_event
 from capthook.claude.settings import command_line, read_settings, registered_groups, user_settings
 from capthook.paths import Paths
 from capthook.text import printable
@@ -37,19 +37,12 @@ def registered_command(paths: Paths) -> list[str] | None:
 
 
 def send(argv: Sequence[str], command: str, project: Path, environ: Mapping[str, str]) -> Trial:
-    payload = {
-        "session_id": f"capthook-doctor-{uuid.uuid4().hex[:8]}",
-        "transcript_path": "",
-        "cwd": str(project),
-        "permission_mode": "default",
-        "hook_event_name": "PreToolUse",
-        "tool_name": "Bash",
-        "tool_input": {"command": command},
-        "tool_use_id": f"toolu_{uuid.uuid4().hex}",
-    }
+    payload = tool_event("Bash", {"command": command}, project).encoded.decode()
+    # With a person at hand, a guard may ask, which could not be told from a failure.
+    env = {name: value for name, value in environ.items() if name not in ATTENDED}
     try:
         done = subprocess.run(
-            argv, input=json.dumps(payload), cwd=project, env={**environ, "CLAUDE_PROJECT_DIR": str(project)},
+            argv, input=payload, cwd=project, env={**env, "CLAUDE_PROJECT_DIR": str(project)},
             capture_output=True, errors="replace", timeout=TIMEOUTS["PreToolUse"], check=False,
             start_new_session=True,  # As in Claude Code; it also keeps the trial out of any real session.
         )  # fmt: skip

@@ -10,8 +10,9 @@ from typing import Any, Literal
 import msgspec
 import trio
 
-from captain_hook.catalog import ConditionStep
+from captain_hook.catalog import ANY_MCP_TOOL, ConditionStep
 from captain_hook.shell.plan import Kind, Run, evaluate
+from captain_hook.tools import ALIASES
 from capthook.claude.payloads import Payload
 from capthook.insight.inventory import Inventory, Listed, take_inventory
 from capthook.packs.discovery import awake
@@ -21,10 +22,11 @@ from capthook.supervisor.ballot import Ballot
 from capthook.supervisor.calls import Call, Decision, Outcome
 from capthook.supervisor.engine import Engine, open_engine
 from capthook.supervisor.journal import subject_of
-from capthook.supervisor.routing import may_run, spelling_of
+from capthook.supervisor.routing import may_run, mcp_segment, spelling_of
 
 Answer = Literal["deny", "ask", "rewrite", "allow", "none"]
 ANSWERS: dict[str, Answer] = {"block": "deny", "ask": "ask", "rewrite": "rewrite", "allow": "allow"}
+SWITCHED_OFF = "it is switched off"
 Outcomes = dict[tuple[str, str], Outcome]
 
 
@@ -199,10 +201,12 @@ class _Witness:
         call, rule = self._call, listed.rule
         if call.event not in rule.events:
             return f"it listens to {_listing(rule.events)}, not {call.event}"
-        if call.tool and rule.tools is not None and call.tool not in rule.tools:
-            return f"it listens to the tool {_listing(rule.tools)}, not {call.tool}"
+        names = {call.tool, segment := mcp_segment(call.tool), segment and ANY_MCP_TOOL}
+        if call.tool and rule.tools is not None and names.isdisjoint(rule.tools):
+            tools = tuple(name for name in rule.tools if name not in ALIASES)
+            return f"it listens to the tool {_listing(tools)}, not {call.tool}"
         if self._paused or listed.off:
-            return "capthook is paused" if self._paused else "it is switched off"
+            return "capthook is paused" if self._paused else SWITCHED_OFF
         if listed.pack not in awake(inventory.active, inventory.project, call.cwd):
             return "its pack is dormant in this repository"
         if fires.is_spent(call, listed.pack.id, rule):

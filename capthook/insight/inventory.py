@@ -65,7 +65,7 @@ class Inventory:
             raise CapthookError(f"more than one pack has a rule `{name}`. Name it as {names}.")
         names_here = [listed.name for listed in self.rules]
         close = [each for each in names_here if name in each] or difflib.get_close_matches(name, names_here)
-        advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules --all` lists them."
+        advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules` lists them."
         raise CapthookError("\n".join([f"{self.project} has no rule `{name}`. {advice}", *self.problems]))
 
 
@@ -95,8 +95,9 @@ async def load_packs(engine: Engine, packs: Sequence[Pack], project: Path) -> di
     return {pack: loaded[pack] for pack in packs}
 
 
-async def take_inventory(engine: Engine, project: Path) -> Inventory:
-    active = await engine.active_packs(project)
+async def take_inventory(engine: Engine, project: Path, active: ActivePacks | None = None) -> Inventory:
+    """Of the project's own packs, unless others are given."""
+    active = active or await engine.active_packs(project)
     loaded = await load_packs(engine, active.packs, project)
     engine.switches.refresh()
     is_off = engine.switches.muted(project)
@@ -111,9 +112,11 @@ async def take_inventory(engine: Engine, project: Path) -> Inventory:
     return Inventory(project, active, loaded, rules)
 
 
-def read_inventory(paths: Paths, project: Path, environ: Mapping[str, str]) -> Inventory:
+def read_inventory(
+    paths: Paths, project: Path, environ: Mapping[str, str], active: ActivePacks | None = None
+) -> Inventory:
     async def take() -> Inventory:
         async with open_engine(paths, environ) as engine:
-            return await take_inventory(engine, project)
+            return await take_inventory(engine, project, active)
 
     return trio.run(take)

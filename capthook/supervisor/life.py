@@ -15,6 +15,7 @@ from pathlib import Path
 from capthook import __version__
 from capthook.cli.client import refresh_kept_client
 from capthook.paths import Paths
+from capthook.redact import redact
 from capthook.sandbox import worker_launch
 from capthook.supervisor.listener import Post
 from capthook.supervisor.upgrade import Installation, wait_for_installer
@@ -60,6 +61,13 @@ class _PrivateLog(logging.handlers.RotatingFileHandler):
         return super()._open()
 
 
+class _Redacting(logging.Formatter):
+    """A fault's text or traceback can quote the command that caused it."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
 def _open_log(path: Path) -> None:
     # A full disk must cost the log, never a call.
     logging.raiseExceptions = False
@@ -69,9 +77,9 @@ def _open_log(path: Path) -> None:
         handlers.append(
             _PrivateLog(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace")
         )
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s", handlers=handlers or [logging.NullHandler()]
-    )
+    for handler in handlers:
+        handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=handlers or [logging.NullHandler()])
     logging.getLogger("capthook").setLevel(logging.DEBUG)
 
 

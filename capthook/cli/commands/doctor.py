@@ -8,15 +8,17 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from capthook.cli.output import console, json_option, print_json, say
+from capthook.cli.output import hang, json_option, print_json, say
 from capthook.doctor.claude_code import check_claude_code
 from capthook.doctor.finding import Finding
 from capthook.doctor.packs import check_packs
 from capthook.doctor.supervisor import check_supervisor
-from capthook.text import counted, printable
+from capthook.doctor.user_files import check_user_files
+from capthook.packs.lookup import current_project
+from capthook.paths import Paths
+from capthook.text import counted
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
-INDENT = "\n" + " " * 19
 
 
 @click.command()
@@ -32,7 +34,7 @@ def command(as_json: bool) -> None:
       capthook doctor --json | jq '.checks[] | select(.status != "ok")'
     """
     findings = []
-    for finding in examine(Path.cwd(), os.environ):
+    for finding in examine(current_project(Paths.from_env()), os.environ):
         findings.append(finding)
         if not as_json:
             show(finding)
@@ -45,12 +47,10 @@ def command(as_json: bool) -> None:
 
 
 def examine(project: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
-    for check in (check_claude_code, check_supervisor, check_packs):
+    for check in (check_claude_code, check_supervisor, check_user_files, check_packs):
         yield from check(project, environ)
 
 
 def show(finding: Finding) -> None:
     text = finding.detail + (f"\nFix: {finding.fix}" if finding.fix else "")
-    body = printable(text, keep="\n").replace("\n", INDENT)
-    line = Text.assemble((f"{finding.status:<6}", STYLES[finding.status]), f"{finding.check:<13}", body)
-    console().print(line, soft_wrap=True)
+    hang(Text.assemble((f"{finding.status:<6}", STYLES[finding.status]), f"{finding.check:<13}"), Text(text))

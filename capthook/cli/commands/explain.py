@@ -12,6 +12,7 @@ import trio
 
 from capthook.claude.payloads import PAYLOAD_LIMIT, Payload
 from capthook.claude.samples import ATTENDED, edit_input, saved_event, tool_event
+from capthook.cli.completions import logged_rules
 from capthook.cli.explain_text import show
 from capthook.cli.output import json_option, print_json
 from capthook.insight.explanation import explain
@@ -35,7 +36,9 @@ class TakesACommandLine(click.Command):
 @click.option("--after", is_flag=True, help="Explain the event after the tool has run.")
 @click.option("--attended", is_flag=True, help="Answer as if a person could be asked.")
 @click.option("--models", is_flag=True, help="Let rules call a model.")
-@click.option("--rule", metavar="ID", help="Show only this rule, even if it did not run.")
+@click.option(
+    "--rule", metavar="ID", shell_complete=logged_rules, help="Only this rule, even if it did not run."
+)
 @click.option("-v", "--verbose", is_flag=True, help="Show every rule.")
 @json_option
 def command(

@@ -11,12 +11,13 @@ from capthook.claude.events import TIMEOUTS
 from capthook.claude.settings import add_hooks, user_settings
 from capthook.claude.settings_schema import read_as_claude
 from capthook.cli.client import NATIVE, keep_client, packaged_client
-from capthook.cli.inspection import inspect_packs
 from capthook.cli.output import say
 from capthook.cli.wiring import editing_user_settings, offer_marketplace
 from capthook.config import load_config
 from capthook.errors import CapthookError
 from capthook.files import UnreadableFile
+from capthook.insight.inventory import read_inventory
+from capthook.packs.pack import ActivePacks
 from capthook.packs.reading import read_pack
 from capthook.packs.sites import builtin_sites
 from capthook.paths import Paths
@@ -88,9 +89,9 @@ def tell_about_models(paths: Paths) -> None:
 
 def model_rules(paths: Paths) -> Iterator[str]:
     packs = [pack for site in builtin_sites() if (pack := read_pack(site, paths.home).pack)]
-    for pack, loaded in inspect_packs(paths, packs, Path("/"), os.environ):
-        if isinstance(loaded, CapthookError):
-            raise loaded
+    for pack, loaded in read_inventory(
+        paths, Path("/"), os.environ, ActivePacks(tuple(packs))
+    ).loaded.items():
         if loaded.failures:
             yield f"{pack.id} does not load, so its rules are not all listed: {loaded.failures[0].message}"
         if names := [rule.id for rule in loaded.rules if rule.uses_model]:

@@ -8,25 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import click
-import trio
 
 from capthook.capabilities.vocabulary import Capabilities
 from capthook.cli.output import json_option, print_json, print_table, say
 from capthook.cli.trial_text import allow_option, finish, parse_allowed, verbose_option
 from capthook.errors import CapthookError
+from capthook.insight.inventory import read_inventory
 from capthook.packs.lookup import Shelf, current_project, site_at
 from capthook.packs.manifest import capabilities_table
-from capthook.packs.pack import Pack
 from capthook.packs.reading import Reading, read_pack
 from capthook.packs.scaffold import scaffold
 from capthook.packs.trial import Trial, describe_failure, try_pack
 from capthook.paths import Paths
 from capthook.sandbox.frames import Loaded
-from capthook.supervisor.engine import open_engine
 from capthook.text import printable
 
 REPORT_VERSION = 1
-LOADED_AT_ONCE = 4
 
 
 @click.group()
@@ -53,7 +50,8 @@ def list_command(as_json: bool) -> None:
     """
     paths = Paths.from_env()
     shelf = Shelf(paths, current_project(paths))
-    loaded = trio.run(_load_all, shelf)
+    inventory = read_inventory(paths, shelf.project, os.environ, shelf.active)
+    loaded = {pack.id: each for pack, each in inventory.loaded.items()}
     rows = [_row(reading, loaded.get(reading.site.id), shelf) for reading in shelf.in_use()]
     problems = [*shelf.active.faults, *shelf.active.problems]
     for pack in shelf.active.packs:
@@ -114,20 +112,6 @@ def new_command(folder: Path) -> None:
     say(f"\nTest it:     capthook pack test {shlex.quote(str(folder))}")
     say(f"Install it:  claude plugin marketplace add {shlex.quote(str(folder.resolve()))}")
     say(f"             claude plugin install {name}@{name}")
-
-
-async def _load_all(shelf: Shelf) -> dict[str, Loaded]:
-    loaded = {}
-    limiter = trio.CapacityLimiter(LOADED_AT_ONCE)
-    async with open_engine(shelf.paths, os.environ) as engine, trio.open_nursery() as nursery:
-
-        async def load(pack: Pack) -> None:
-            async with limiter:
-                loaded[pack.id] = await engine.inspect(pack, shelf.project)
-
-        for pack in shelf.active.packs:
-            nursery.start_soon(load, pack)
-    return loaded
 
 
 def _row(reading: Reading, loaded: Loaded | None, shelf: Shelf) -> dict[str, Any]:

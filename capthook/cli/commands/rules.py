@@ -6,28 +6,54 @@ import os
 
 import click
 
-from capthook.cli.output import say
+from capthook.cli.completions import logged_rules, rules_that_are_off
+from capthook.cli.durations import since_option
+from capthook.cli.output import json_option, print_json, say
+from capthook.cli.rules_text import show
+from capthook.insight.health import assess
 from capthook.insight.inventory import read_inventory
+from capthook.insight.records import open_log
 from capthook.insight.switching import switch_off, switch_on
+from capthook.insight.usage import read_usage
 from capthook.packs.lookup import current_project
 from capthook.paths import Paths
 
-rule_argument = click.argument("name", metavar="ID")
 project_option = click.option("--project", "here_only", is_flag=True, help="Only in this project.")
 
 
-@click.group()
-def command() -> None:
-    """Switch a rule off or on.
+@click.group(invoke_without_command=True, subcommand_metavar="[off|on ID]")
+@since_option
+@click.option("-v", "--verbose", is_flag=True, help="Describe every rule.")
+@click.option("--check", is_flag=True, help="Exit with 1 if a rule needs a look.")
+@json_option
+@click.pass_context
+def command(context: click.Context, since: float, verbose: bool, check: bool, as_json: bool) -> None:
+    """Show how each rule is doing in this project, or switch one off or on.
+
+    It points out rules that refuse too much or never fire, and conditions that match nothing.
 
     \b
     Examples:
-      capthook rules off no-deploys
+      capthook rules
+      capthook rules --since 7d --json
+      capthook rules off no-deploys --project
     """
+    if context.invoked_subcommand:
+        return
+    paths = Paths.from_env()
+    inventory = read_inventory(paths, current_project(paths), os.environ)
+    with open_log(paths) as db:
+        health = assess(inventory, read_usage(db, inventory.project, since))
+    if as_json:
+        print_json(health)
+    else:
+        show(health, verbose=verbose)
+    if check and (health.problems or any(concern.sure for concern in health.concerns)):
+        context.exit(1)
 
 
 @command.command("off")
-@rule_argument
+@click.argument("name", metavar="ID", shell_complete=logged_rules)
 @project_option
 def off_command(name: str, here_only: bool) -> None:
     """Switch a rule off, from the next call on.
@@ -46,7 +72,7 @@ def off_command(name: str, here_only: bool) -> None:
 
 
 @command.command("on")
-@rule_argument
+@click.argument("name", metavar="ID", shell_complete=rules_that_are_off)
 @project_option
 def on_command(name: str, here_only: bool) -> None:
     """Switch a rule back on.

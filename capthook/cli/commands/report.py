@@ -1,0 +1,72 @@
+"""`capthook report`: one page about a project's rules."""
+
+from __future__ import annotations
+
+import os
+import webbrowser
+from pathlib import Path
+
+import click
+
+from capthook.cli.durations import since_option
+from capthook.cli.output import json_option, print_json, say
+from capthook.errors import CapthookError
+from capthook.files import write_atomically
+from capthook.insight.report import gather
+from capthook.packs.lookup import current_project
+from capthook.paths import Paths
+
+DEFAULT_FILE = "capthook-report.html"
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    default=DEFAULT_FILE,
+    help=f"Where to write it ({DEFAULT_FILE}); - is stdout.",
+)
+@click.option("--open", "open_it", is_flag=True, help="Open it in the browser.")
+@since_option
+@json_option
+def command(output: Path, open_it: bool, since: float, as_json: bool) -> None:
+    """Write one HTML page about this project's rules.
+
+    It shows decisions over time, the noisiest, slowest and silent rules, what each pack can do, and what the
+    resource monitor did. It needs no other file, and only you can read it.
+
+    \b
+    Examples:
+      capthook report --open
+      capthook report --since 7d -o week.html
+    """
+    # Here, so that listing the commands does not load the template engine.
+    from capthook.insight.page import render
+
+    paths = Paths.from_env()
+    report = gather(paths, current_project(paths), os.environ, since)
+    if as_json:
+        print_json(report)
+        return
+    page = render(report).encode()
+    if str(output) == "-":
+        click.echo(page)
+        return
+    _write(output, page)
+    say(f"Wrote {output.absolute()}")
+    if open_it and not webbrowser.open(output.absolute().as_uri()):
+        say("No browser was found to open it with.")
+
+
+def _write(output: Path, page: bytes) -> None:
+    try:
+        if output.exists() and not output.is_file():
+            # A device or a pipe must not be replaced.
+            output.write_bytes(page)
+        else:
+            write_atomically(output, page)
+    except OSError as error:
+        raise CapthookError(
+            f"{output} cannot be written ({error.strerror}). Name another with -o."
+        ) from error

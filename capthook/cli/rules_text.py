@@ -1,0 +1,77 @@
+"""The rules' records as a person reads them. What needs a look comes last, where the eye lands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from capthook.cli.output import hang, print_table, say
+from capthook.insight.concerns import Concern
+from capthook.insight.health import Health, RuleHealth
+from capthook.text import counted, duration
+
+NUMBERS = ("Runs", "Fires", "Blocks", "Lifted", "Errors", "Mean", "Slowest")
+
+
+def show(health: Health, *, verbose: bool) -> None:
+    calls = f"{counted(health.tool_calls, 'tool call')} since {health.since:%Y-%m-%d}" if health.since else ""
+    about = f"{counted(len(health.rules), 'rule')} in {health.project}, {calls or 'and no calls logged'}."
+    hang(Text(), Text(about))
+    active = [rule for rule in health.rules if rule.fires or rule.errors or _is_own_and_has_run(rule)]
+    if active:
+        say()
+        print_table(("Rule", *NUMBERS), map(_row, sorted(active, key=lambda r: -r.fires)), numbers=NUMBERS)
+    silent = [rule for rule in health.rules if not rule.fires and not rule.off]
+    if verbose:
+        _list_in_full(health.rules)
+    else:
+        _list_names("Never fired", silent)
+        _list_names("Switched off", [rule for rule in health.rules if rule.off])
+    _show_concerns("May be waiting for something", [each for each in health.concerns if not each.sure], "")
+    _show_concerns("Needs a look", [each for each in health.concerns if each.sure], "yellow")
+    for problem in health.problems:
+        say()
+        hang(Text(), Text(problem.removeprefix("capthook: "), "red"), indent=2)
+
+
+def _is_own_and_has_run(rule: RuleHealth) -> bool:
+    return bool(rule.runs) and not rule.pack.startswith("builtin:")
+
+
+def _row(rule: RuleHealth) -> Sequence[object]:
+    counts = (rule.runs, rule.fires, rule.blocks, rule.lifted, rule.errors)
+    times = (rule.mean_milliseconds, rule.slowest_milliseconds)
+    return (
+        Text(rule.name, "dim" if rule.off else ""),
+        *(f"{count:,}" if count else Text("0", "dim") for count in counts),
+        *("" if time is None else duration(time) for time in times),
+    )
+
+
+def _list_names(heading: str, rules: Sequence[RuleHealth]) -> None:
+    if rules:
+        say(f"\n{heading}", "bold")
+    for pack, group in groupby(rules, lambda rule: rule.pack):
+        style = "dim" if pack.startswith("builtin:") else ""
+        hang(Text(f"  {pack}: "), Text(", ".join(rule.name for rule in group), style), indent=4)
+
+
+def _list_in_full(rules: Sequence[RuleHealth]) -> None:
+    for pack, group in groupby(rules, lambda rule: rule.pack):
+        say(f"\n{pack}", "bold")
+        for rule in group:
+            fired = f"last fired {rule.last_fired:%Y-%m-%d}" if rule.last_fired else "never fired"
+            facts = f"  {rule.source}, {'switched off' if rule.off else fired}"
+            hang(Text("  "), Text.assemble(rule.name, (facts, "dim")), indent=4)
+            if rule.summary:
+                hang(Text("    "), Text(rule.summary))
+
+
+def _show_concerns(heading: str, concerns: Sequence[Concern], style: str) -> None:
+    if concerns:
+        say(f"\n{heading}", "bold")
+    for concern in concerns:
+        hang(Text("  "), Text.assemble((concern.rule, style), (f"  {concern.source}", "dim")), indent=4)
+        hang(Text("    "), Text(f"{concern.detail}\n{concern.fix}"))

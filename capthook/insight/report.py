@@ -1,0 +1,76 @@
+"""Gather what the report shows."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from capthook.capabilities.vocabulary import Cap, Capability
+from capthook.insight.health import Health, assess
+from capthook.insight.inventory import read_inventory
+from capthook.insight.records import Filter, Record, latest, open_log
+from capthook.insight.timeline import Timeline, read_timeline
+from capthook.insight.usage import read_usage
+from capthook.packs.lookup import Shelf
+from capthook.packs.reading import Reading
+from capthook.paths import Paths
+
+RECORDS_SHOWN = 12
+MONITOR_ACTIONS_SHOWN = 30
+
+
+class Powers(msgspec.Struct, frozen=True):
+    pack: str
+    version: str | None
+    held: list[Capability]
+    # Declared, and neither granted nor declined.
+    waiting: list[Capability]
+    # Tried in a session, and not held now.
+    refused: list[Capability]
+
+    def standing(self, name: Cap) -> str | None:
+        kinds = {"held": self.held, "refused": self.refused, "waiting": self.waiting}
+        return next((kind for kind, items in kinds.items() if any(each.name is name for each in items)), None)
+
+
+class Report(msgspec.Struct, kw_only=True):
+    version: Literal[1] = 1
+    made: datetime
+    health: Health
+    timeline: Timeline
+    packs: list[Powers]
+    # Both have the newest first.
+    stopped: list[Record]
+    monitor: list[Record]
+
+
+def gather(paths: Paths, project: Path, environ: Mapping[str, str], since: float) -> Report:
+    inventory, now = read_inventory(paths, project, environ), datetime.now().replace(microsecond=0)
+    stopped = Filter(project, since, ("block", "ask"), with_trials=False)
+    monitored = Filter(project, since, event="ResourcePressure")
+    with open_log(paths) as db:
+        return Report(
+            made=now.astimezone(),
+            health=assess(inventory, read_usage(db, project, since)),
+            timeline=read_timeline(db, project, since, now),
+            packs=[_powers(db, reading, project, since) for reading in Shelf(paths, project).in_use()],
+            stopped=[*latest(db, stopped, RECORDS_SHOWN)][::-1],
+            monitor=[*latest(db, monitored, MONITOR_ACTIONS_SHOWN)][::-1],
+        )
+
+
+def _powers(db: sqlite3.Connection, reading: Reading, project: Path, since: float) -> Powers:
+    if (pack := reading.pack) is None:
+        return Powers(reading.site.id, None, [], [], [])
+    rows = db.execute(
+        "SELECT capability, value FROM refusals WHERE pack = ? AND project = ? AND last_at >= ?",
+        (pack.id, str(project), since),
+    )
+    tried = sorted(Capability(Cap(name), value) for name, value in rows)
+    refused = [each for each in tried if not pack.held.covers(each)]
+    return Powers(pack.id, pack.version, sorted(pack.held), reading.waiting, refused)
