@@ -20,6 +20,7 @@ from captain_hook.tasks import BackgroundTask, SessionCron, Task, Tasks
 from captain_hook.tools import (
     BashCall,
     EditCall,
+    ExitPlanModeCall,
     MultiEditCall,
     NotebookEditCall,
     SkillCall,
@@ -71,6 +72,7 @@ class BaseHookEvent:
     tool_name: str | None = payload_field("tool_name", "The tool that is called.")
     tool_use_id: str | None = payload_field("tool_use_id", "The id of the tool call.")
     permission_mode: str | None = payload_field("permission_mode", "Such as `default` or `plan`.")
+    model: str | None = payload_field("model", "The id of the agent's model, at tool events and at Stop.")
     agent_id: str | None = payload_field("agent_id", "The subagent or teammate that the event comes from.")
     parent_agent_type: str | None = payload_field("agent_type", "The type of the agent that it comes from.")
     stop_hook_active: bool = payload_field("stop_hook_active", "Whether a hook has held this stop.", False)
@@ -199,6 +201,13 @@ class BaseHookEvent:
         if self.event is Event.PreToolUse and isinstance(self.input, WriteCall):
             return self.input.content
         return None if self.pre_image is None else edits.text_after(self.input, self.pre_image)
+
+    @property
+    def plan(self) -> str:
+        """The plan that `ExitPlanMode` presents; once it has run, the plan as approved."""
+        response = self._raw.get("tool_response")
+        approved = response.get("plan") if isinstance(response, dict) else None
+        return str(approved or self.input.plan) if isinstance(self.input, ExitPlanModeCall) else ""
 
     @lazy
     def annotations(self) -> Mapping[str, str | None]:

@@ -270,6 +270,8 @@ class Ballot:
         needed = _POWERS.get(outcome.result.verdict)
         if needed is None or outcome.pack.held.holds(needed):
             return True
-        if outcome.result.verdict in self.call.abilities.verdicts:
-            self._broker.refuse(Asker(outcome.pack, self.call), Capability(needed))
+        if outcome.result.verdict not in self.call.abilities.verdicts:
+            # It can decide nothing here, so only its word to the user is left.
+            return bool(outcome.result.system_message)
+        self._broker.refuse(Asker(outcome.pack, self.call), Capability(needed))
         return False
