@@ -27,6 +27,7 @@ class FixtureHost:
     ) -> None:
         self.given = given
         self._used = used
+        used.update(f"env={name}" for name in given.env or ())
         self._outer = outer
         self._history = history(
             outer, transcript=given.transcript, root_transcript=given.root_transcript, tasks=given.tasks

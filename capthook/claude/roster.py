@@ -89,11 +89,15 @@ class _Reader:
     def _enabled(self) -> dict[str, bool]:
         enabled: dict[str, bool] = {}
         for file in self._settings_files():
-            table = _table(self._document(file).get("enabledPlugins"))
-            # A list holds version constraints, and switches the plugin on.
-            enabled |= {
-                name: value is not False for name, value in table.items() if isinstance(value, bool | list)
-            }
+            for name, value in _table(self._document(file).get("enabledPlugins")).items():
+                # A list holds version constraints, and switches the plugin on.
+                if isinstance(value, bool | list):
+                    enabled[name] = value is not False
+                else:
+                    self.roster.faults.append(
+                        f"{file}: {name} under enabledPlugins must be true or false, without quotes. "
+                        "That entry is ignored until you mend it."
+                    )
         return enabled
 
     def _settings_files(self) -> list[Path]:

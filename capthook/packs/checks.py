@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from capthook.claude.marketplace import VERSION
 from capthook.claude.roster import PLUGIN_JSON
 from capthook.errors import CapthookError
 from capthook.packs.manifest import GATES, Manifest
 from capthook.packs.reading import Reading, plugin_details
 
 DEPENDENCY = {"name": "captain-hook", "marketplace": "captain-hook", "version": ">=11.0.0"}
-VERSION_FLOOR = re.compile(r">=\s*\d+\.\d+\.\d+(\s+<=?\s*\d[\d.]*)?")
+VERSION_FLOOR = re.compile(r">=\s*(\d{1,9}\.\d{1,9}\.\d{1,9})(\s+<=?\s*\d[\d.]*)?")
 RESOURCES = ("spacy:en_core_web_sm", "wordnet:oewn:2025")
 
 
@@ -44,10 +45,18 @@ def _dependency_fault(dependencies: Any) -> str | None:
         if isinstance(entry, dict) and entry.get("name") == DEPENDENCY["name"]:
             if entry.get("marketplace") != DEPENDENCY["marketplace"]:
                 return "the captain-hook dependency must name the marketplace captain-hook"
-            if not VERSION_FLOOR.fullmatch(str(entry.get("version")).strip()):
+            if not (floor := VERSION_FLOOR.fullmatch(str(entry.get("version")).strip())):
                 return "the captain-hook dependency needs a version floor of the form >=X.Y.Z"
+            if _numbers(floor[1]) > _numbers(VERSION):
+                return (
+                    f"the version floor is above the {VERSION} that capthook offers, so the pack cannot load"
+                )
             return None
     return "the captain-hook dependency is missing"
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
 def _manifest_faults(manifest: Manifest) -> Iterator[str]:

@@ -59,8 +59,13 @@ def try_pack(reading: Reading, allowed: Iterable[Capability], project: Path, pat
     trial.faults += map(describe_failure, run.failures)
     if not (run.rules or run.failures or pack.kind == "local"):
         trial.faults.append(f"the pack has no hooks: no file in {pack.hooks_dir} registers one")
-    used = {*trial.refused, *_used_by_cases(run.cases, pack)}
-    trial.needed = sorted(filter(is_grantable, used | {use.capability for use in source_usage(pack).uses}))
+    in_source = {use.capability for use in source_usage(pack).uses}
+    # A test may set a variable that only its fixture needs.
+    stubbed = {
+        item for item in _used_by_cases(run.cases, pack) if item.name is not Cap.ENV or item in in_source
+    }
+    used = {*trial.refused, *stubbed}
+    trial.needed = sorted(filter(is_grantable, used | in_source))
     if pack.kind != "local" and reading.manifest.has_capabilities_table:
         trial.faults += _omissions(used, trial, pack)
     return trial

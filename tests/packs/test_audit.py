@@ -43,6 +43,12 @@ def audited(home, *target):
         ),
         ("from subprocess import run as r\nGH = 'gh'\nr([GH, 'pr', 'view', n])", {"exec=gh pr view"}),
         ("evt.ctx.call_cli(['ruff', '--fix'])\nimport os\nos.system(x)", {"exec=ruff", "exec=/bin/sh"}),
+        ("from captain_hook import install_binary\ninstall_binary('setup.sh')", {"exec=/bin/sh"}),
+        ("from captain_hook import *\nrewrite_command_occurrences(f)", {"rewrite"}),
+        ("from captain_hook import *\nAnnotated('a', scope='session')", {"transcript"}),
+        ("from captain_hook import *\nAnnotated('a')", set()),
+        ("from captain_hook.util import reqenv\nreqenv.env_map().get('A')\n{}.get('B')", {"env=A"}),
+        ("import os\n'A' in os.environ", {"env=A"}),
         ("import subprocess\nsubprocess.run(argv)", {"exec"}),
         ("import os\nos.environ['A']\nos.getenv('B')\nos.environ.get('C')", {"env=A", "env=B", "env=C"}),
         ("from pathlib import Path\n(Path.home() / '.ssh' / name).read_text()", {"read=~/.ssh"}),
@@ -108,6 +114,39 @@ def test_a_folder_is_audited_without_being_run(home):
     assert "declared but unused: `exec" not in result.output
     assert "dangerous pair: `transcript` with `exec`" in result.output
     assert home.cli("caps", "audit", make_plugin(home.base / "harmless")).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("table", "summary"),
+    [
+        ("", "asks for nothing"),
+        ("git = true", "low risk"),
+        ("approve = true", "high risk (approve)"),
+        ('exec = ["bin/tool"]', "anything that you can"),
+    ],
+)
+def test_an_audit_opens_with_one_plain_sentence(home, table, summary):
+    folder = make_plugin(home.base / "download", manifest=f"[capabilities]\n{table}")
+
+    output = home.cli("caps", "audit", folder / "capt-hook/hooks/guard.py").output
+
+    assert summary in output.partition("In short: ")[2].splitlines()[0]
+
+
+def test_no_ready_made_command_offers_secrets_that_a_plugin_never_declared(home):
+    home.plugin(source="import os\nopen(os.path.expanduser('~/.ssh/id_rsa'))\nos.getenv('EDITOR')")
+
+    output = home.cli("caps", "audit", TIDY).output
+
+    assert f"capthook caps grant {TIDY} env=EDITOR\n" in output
+    assert "secrets: `read=~/.ssh/id_rsa`" in output
+
+
+@pytest.mark.parametrize(("verb", "said"), [("audit", "does not exist"), ("grant", "Install the plugin")])
+def test_a_path_is_not_taken_for_a_packs_name(home, verb, said):
+    result = home.cli("caps", verb, "downloads/tidy")
+
+    assert result.exit_code == 1 and said in result.output
 
 
 def test_the_exit_code_follows_what_waits_for_a_decision(home):

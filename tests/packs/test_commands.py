@@ -19,6 +19,14 @@ def listen(evt):
     except PermissionError:
         pass
 """
+READS_A_VARIABLE = """
+import os
+from captain_hook import *
+
+@on(Event.Stop, tests={Input(env={"STAGE": "prod", "UNREAD": "1"}): Block()})
+def staged(evt):
+    return evt.block(os.environ["STAGE"])
+"""
 APPROVES = """\
 from captain_hook import *
 
@@ -75,6 +83,8 @@ def test_a_new_pack_passes_its_tests_and_audit_and_is_never_overwritten(home):
             ([DEPENDENCY | {"version": version}], "", "version floor")
             for version in ("^11.0.0", ">=11", None)
         ),
+        ([DEPENDENCY | {"version": ">=12.20.1"}], "", None),
+        ([DEPENDENCY | {"version": ">=100.0.0"}], "", "cannot load"),
         ([DEPENDENCY], 'resources = ["spacy:en_core_web"]', "did you mean `spacy:en_core_web_sm`?"),
         ([DEPENDENCY], '[tools.edit]\nbehaves_like = "Edti"', "did you mean `Edit`?"),
         ([DEPENDENCY], '[tools.mcp__a__edit]\nbehaves_like = "Edit"', "bare name, `edit`"),
@@ -128,8 +138,9 @@ def test_a_pack_with_no_hooks_fails(home):
         (READS_HISTORY, "transcript = true", ["transcript"]),
         (APPROVES, "approve = true", ["approve"]),
         (STUBBED, 'llm = true\nexec = ["gh pr"]', ["exec=gh pr view", "llm"]),
+        (READS_A_VARIABLE, 'env = ["STAGE"]', ["env=STAGE"]),
     ],
-    ids=["swallowed", "approval", "stubbed"],
+    ids=["swallowed", "approval", "stubbed", "variable"],
 )
 def test_a_table_must_hold_all_that_the_tests_use(home, source, table, omitted):
     lacking = pack_test(home, source, "[capabilities]")

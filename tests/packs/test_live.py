@@ -1,6 +1,8 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.claude import bash, installed_home
+from tests.support.world import eventually
 
 RULES = """\
 from captain_hook import *
@@ -25,6 +27,22 @@ def test_one_notice_at_session_start_names_every_pack_that_waits(world):
     assert "caps grant" not in world.bash("ls").told_user
 
 
+def test_a_mapped_tool_meets_another_packs_edit_rule_under_any_server(world):
+    mapping = '[tools.code_edit]\nbehaves_like = "Edit"\nspan_edit = { path = "file", content = "text" }'
+    world.plugin("editor", "hook(Event.Stop, 'x')", mapping)
+    world.hooks(
+        "hook(Event.PreToolUse, 'no', block=True, only_if=[Tool('Edit'), FilePath('*.py'), Content('TODO')])"
+    )
+
+    def decision(tool, file, text):
+        return world.tool(tool, {"file": str(world.project / file), "text": text}).decision
+
+    assert decision("mcp__plugin_a_b__code_edit", "a.py", "TODO") == "deny"
+    assert decision("mcp__c__code_edit", "a.py", "done") is None
+    assert decision("mcp__c__code_edit", "a.md", "TODO") is None
+    assert decision("mcp__c__other", "a.py", "TODO") is None
+
+
 def test_a_plugin_installed_by_real_claude_code_guards_and_a_grant_needs_no_restart(tmp_path):
     with installed_home(tmp_path) as home:
         plugin = home.root / "tidy"
@@ -33,16 +51,25 @@ def test_a_plugin_installed_by_real_claude_code_guards_and_a_grant_needs_no_rest
         home.write(plugin / "capt-hook/pack.toml", "[capabilities]\ntranscript = true")
         home.plugin("marketplace", "add", plugin)
         home.plugin("install", "tidy@tidy")
-        script = [bash("echo forbidden"), bash("echo recall"), {"text": "done"}]
+        wait_for_grant = bash("touch waiting; until [ -e granted ]; do sleep 0.1; done")
+        script = [
+            bash("echo forbidden"),
+            bash("echo recall"),
+            wait_for_grant,
+            bash("echo recall"),
+            {"text": "done"},
+        ]
 
-        before = home.session(script)
-        pid = json.loads(home.cli("status", "--json").stdout)["pid"]
-        home.cli("caps", "grant", "plugin:tidy@tidy", "--yes")
-        after = home.session(script)
+        with ThreadPoolExecutor() as threads:
+            session = threads.submit(home.session, script)
+            try:
+                eventually(lambda: (home.project / "waiting").exists() or session.done(), 150)
+                home.cli("caps", "grant", "plugin:tidy@tidy", "--yes")
+            finally:
+                home.write("granted", "")
+        report = session.result()
 
-        assert json.loads(home.cli("status", "--json").stdout)["pid"] == pid
-    assert "Stopped by the plain rule" in before["calls"][0]["content"]
-    assert before["calls"][1]["content"].startswith("recall")
-    assert "is waiting for your decision on `transcript`" in json.dumps(before)
-    assert "Stopped by the transcript rule" in after["calls"][1]["content"]
-    assert "is waiting" not in json.dumps(after)
+    forbidden, before, _, after = (call["content"] for call in report["calls"])
+    assert "Stopped by the plain rule" in forbidden
+    assert "is waiting for your decision on `transcript`" in json.dumps(report)
+    assert before.startswith("recall") and "Stopped by the transcript rule" in after

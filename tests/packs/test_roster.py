@@ -131,3 +131,11 @@ def test_an_install_that_makes_no_sense_costs_no_other_plugin_its_pack(home):
 
     assert home.ids(kind="plugin") == TIDY
     assert "unknown scope 'User'" in home.active().faults[0]
+
+
+def test_a_quoted_switch_is_not_ignored_silently(home):
+    home.plugin()
+    write(home.project / ".claude/settings.json", {"enabledPlugins": {"tidy@acme": "false"}})
+
+    assert home.ids(kind="plugin") == ["plugin:tidy@acme"]
+    assert "without quotes" in home.active().faults[0]

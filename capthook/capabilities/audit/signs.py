@@ -12,13 +12,13 @@ LIBRARY = _table(
     {
         Cap.TRANSCRIPT: """TouchedFile ReadFile RanCommand UsedSkill UsedTool UserSaid Waiting EditedSource
             RewritingExistingPlan UserMessages Signals Signal NlpSignal workflow Workflow open_history
-            load_tasks""",
+            load_tasks FromTeammate""",
         Cap.PROCESSES: """SkipPermissions host_load host_saturated admit_build session_processes with_pid
-            in_group children_of named matching on_port""",
+            in_group children_of named matching on_port survivors""",
         Cap.LLM: "llm_gate llm_nudge prompt_check Confirm classify call_llm model_ready",
         Cap.NOTIFY: "notify Notify",
         Cap.APPROVE: "approve llm_approve",
-        Cap.REWRITE: "rewrite_command set_tool_input rewrite_code",
+        Cap.REWRITE: "rewrite_command rewrite_command_occurrences set_tool_input rewrite_code",
     }
 )
 # Those of them that mean a capability only when they come from `captain_hook.processes`.
@@ -55,7 +55,8 @@ RUNS_A_PROGRAM = frozenset(
         *("subprocess.getoutput", "subprocess.getstatusoutput", "os.system", "os.popen"),
     }
 )
-READS_A_VARIABLE = frozenset({"os.getenv", "os.environ.get", "captain_hook.util.reqenv.getenv"})
+READS_A_VARIABLE = frozenset({"os.getenv", "captain_hook.util.reqenv.getenv"})
+ENVIRONMENTS = frozenset({"os.environ", "captain_hook.util.reqenv.env_map"})
 CHANGES_A_FILE = frozenset(
     {
         *(f"os.{name}" for name in ("remove", "unlink", "rename", "replace", "mkdir", "makedirs", "rmdir")),

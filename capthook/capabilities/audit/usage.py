@@ -124,14 +124,22 @@ class _Module:
                 yield from self._of_call(node, name)
             case ast.Attribute() if cap := signs.MEMBERS.get(".".join(name.split(".")[-2:])):
                 yield Capability(cap)
-            case ast.Subscript(value=value, slice=key, ctx=ast.Load()) if self._dotted(value) == "os.environ":
+            case ast.Subscript(value=value, slice=key, ctx=ast.Load()) if self._is_environment(value):
+                yield Capability(Cap.ENV, self._text(key) or "")
+            case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[value]) if (
+                self._is_environment(value)
+            ):
                 yield Capability(Cap.ENV, self._text(key) or "")
 
     def _of_call(self, call: ast.Call, name: str) -> Iterator[Capability]:
         last = name.rpartition(".")[2]
         first = call.args[0] if call.args else _keyword(call, "args", "file", "key")
         receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
-        if name.startswith("captain_hook.") or (self._star_import and "." not in name) or last == "call_llm":
+        if name in ("captain_hook.install_binary", "install_binary"):
+            yield Capability(Cap.EXEC, "/bin/sh")
+        elif (
+            name.startswith("captain_hook.") or (self._star_import and "." not in name) or last == "call_llm"
+        ):
             yield from map(Capability, _of_library(call, name, last))
         elif name in signs.RUNS_A_PROGRAM or last == "call_cli":
             shell = _is_on(_keyword(call, "shell")) or name.endswith(("system", "popen", "getoutput"))
@@ -148,8 +156,11 @@ class _Module:
             yield from self._of_open(receiver, None)
         elif receiver and (cap := signs.METHODS.get(last)):
             yield Capability(cap, self._path(receiver) if cap is Cap.WRITE else "")
-        if name in signs.READS_A_VARIABLE:
+        if name in signs.READS_A_VARIABLE or (receiver and last == "get" and self._is_environment(receiver)):
             yield Capability(Cap.ENV, self._text(first) or "")
+
+    def _is_environment(self, node: ast.expr) -> bool:
+        return self._dotted(node.func if isinstance(node, ast.Call) else node) in signs.ENVIRONMENTS
 
     def _of_open(self, file: ast.expr | None, mode: ast.expr | None) -> Iterator[Capability]:
         path = self._path(file)
@@ -213,6 +224,8 @@ class _Module:
 def _of_library(call: ast.Call, name: str, last: str) -> Iterator[Cap]:
     if last in signs.LIBRARY and (last not in signs.PROCESS_QUERIES or ".processes." in name):
         yield signs.LIBRARY[last]
+    if last == "Annotated" and getattr(_keyword(call, "scope"), "value", None) == "session":
+        yield Cap.TRANSCRIPT
     if last == "llm_approve":
         yield Cap.LLM
     if name == "captain_hook.processes.stop":

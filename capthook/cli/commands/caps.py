@@ -230,7 +230,8 @@ def _show_request(wanted: list[Capability], reading: Reading, shelf: Shelf) -> N
 
 
 def _show_audit(reports: list[Report], problems: list[str], waiting: list[str]) -> None:
-    say("Every pack sees the event, reads the project and its own folder, and can warn, ask or block.\n")
+    say("Every pack sees the event, reads the project and its own folder, and can warn, ask or block.")
+    say("What it says reaches the agent, which may act on it.\n")
     for report in reports:
         audit_text.show_report(report)
     for problem in problems:

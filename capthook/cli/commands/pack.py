@@ -153,7 +153,7 @@ def _under_test(target: str, project: Path, paths: Paths) -> Reading:
 
 
 def _table_advice(trial: Trial, reading: Reading) -> list[str]:
-    if reading.pack is None or reading.site.kind == "builtin":
+    if reading.pack is None or reading.site.kind == "builtin" or not trial.hooks:
         return []
     declared = reading.pack.declared
     missing = {item for item in trial.needed if not declared.covers(item)}
