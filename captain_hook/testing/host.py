@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, cast
@@ -13,7 +14,9 @@ from captain_hook.host import Host, Reply, Request, activate, state
 from captain_hook.host.history import HistoryRequest
 from captain_hook.host.programs import FindProgram, Finished, Notify, RunGit, RunProgram
 from captain_hook.host.session import LeaveNote, VariableIsSet
+from captain_hook.host.tickets import SessionBegan, UseTicket
 from captain_hook.llm.stub import MODEL_REQUESTS, ModelStub
+from captain_hook.testing.tickets import use_ticket
 from captain_hook.testing.types import Input
 
 Stored: TypeAlias = dict[tuple[str, str], bytes | None]
@@ -75,6 +78,10 @@ class FixtureHost:
                 return stub
             case VariableIsSet(name) if name in (self.given.env or {}):
                 return bool(self.env[name])
+            case UseTicket():
+                return use_ticket(self.given.tickets or (), request)
+            case SessionBegan():
+                return time.time()
             case LeaveNote():
                 return None
             case Notify():

@@ -77,7 +77,7 @@ class Input(_ShownAsWritten):
     commands: Mapping[str, str | tuple[int, str]] | None = _given(Mapping)
     llm: Mapping[str, Any] | None = _given(Mapping)
     decide: Mapping[str, Any] | None = _given(Mapping)
-    tickets: Any = _given(object)
+    tickets: Sequence[Mapping[str, Any]] | None = _given(list, tuple)
     event: Event | None = _given(Event)
     payload: Mapping[str, Any] | None = _given(Mapping)
     site: tuple[str, int] = field(default_factory=calling_site, init=False, repr=False)

@@ -167,6 +167,8 @@ def prune(db: sqlite3.Connection, config: Config) -> None:
     ended = "(SELECT id FROM sessions WHERE last_at < ?)"
     db.execute(f"DELETE FROM fires WHERE session IN {ended}", oldest)
     db.execute(f"DELETE FROM state WHERE scope = 'session' AND place IN {ended}", oldest)
+    db.execute(f"DELETE FROM tickets WHERE tree IN {ended}", oldest)
+    db.execute("DELETE FROM ticket_uses WHERE ticket NOT IN (SELECT id FROM tickets)")
     for table in ("sessions", "rule_runs", "tool_calls", "refusals", "lifts"):
         db.execute(f"DELETE FROM {table} WHERE last_at < ?", oldest)
 

@@ -1,0 +1,148 @@
+"""Programs that signal processes, or change their priority."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from captain_hook import processes
+from captain_hook.cmd import Run, Value, read_options
+
+from . import pids
+from .offence import Judge, Offence, Scene
+
+_SIGNAL = re.compile(
+    r"-(?:[0-9]+|(?:SIG)?(?:HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|CHLD|CONT|STOP"
+    r"|TSTP|TTIN|TTOU|WINCH|INFO|PWR|SYS|RTM(?:IN|AX)\S*))",
+    re.IGNORECASE,
+)
+_KILLALL_VALUED = "-s -u -o -y -n -t -Z --signal --user --older-than --younger-than --ns --context"
+
+
+def kill(scene: Scene, run: Run) -> Iterator[Offence]:
+    signal, targets = _read_kill(run.args)
+    if signal in ("0", "list"):
+        return
+    if not run.args[bool(signal) :] and "$" in run.source:
+        targets = [Value("")]
+    # The tool's shell leads a group of its own, and `trap 'kill 0'` is the usual way to end the line's jobs.
+    tidies = "trap" in run.wrappers and any(each.background for each in scene.runs)
+    if not tidies and any(target.text in ("0", "-0") for target in targets):
+        yield Offence("signals a whole process group, whatever is in it", pids.STOP_YOUR_OWN)
+    named = [each for each in targets if not re.fullmatch(r"-?0|%.*", each.text or "")]
+    yield from pids.strangers(named, groups=True)
+
+
+def _read_kill(args: Sequence[Value]) -> tuple[str, list[Value]]:
+    """The signal and the targets. Once a signal is given, `-N` is a process group."""
+    signal, words = "", iter(args)
+    for word in words:
+        text = str(word)
+        if re.fullmatch(r"-[lL].*|--(?:list.*|table|help|version)", text):
+            return "list", []
+        if text in ("-s", "-n", "--signal"):
+            signal = str(next(words, ""))
+        elif text in ("-q", "--queue"):
+            next(words, None)
+        elif text == "--":
+            break
+        elif text.startswith("--signal=") or (text.startswith("-") and not signal):
+            signal = re.sub(r"^(?:--signal=|-[sn](?=[0-9])|-)", "", text)
+        else:
+            return signal, [word, *words]
+    return signal, list(words)
+
+
+def pkill(scene: Scene, run: Run) -> Iterator[Offence]:
+    given = read_options(_unsignalled(run), pids.PGREP_VALUED)
+    if run.args and not (given.has("-h --help -V --version") or _only_probes(run, "--signal")):
+        yield from pids.selected(run, given)
+
+
+def killall(scene: Scene, run: Run) -> Iterator[Offence]:
+    given = read_options(_unsignalled(run), _KILLALL_VALUED)
+    if not run.args or given.has("-l --list -V --version --help") or _only_probes(run, "-s --signal"):
+        return
+    exact = len(given.operands) == 1 and not given.has("-r --regexp -m -g --process-group")
+    name = given.operands[0].text if exact else None
+    yield pids.by_name(f"`{run.name}`", name, lambda: processes.named(name) if name else [])
+
+
+def fuser(scene: Scene, run: Run) -> Iterator[Offence]:
+    given = read_options(_unsignalled(run), "-n --namespace")
+    if not given.has("-k --kill") or _only_probes(run):
+        return
+    for place in given.operands:
+        if "/" in str(place) or given.has("-n --namespace"):
+            yield from pids.port(place)
+        else:
+            yield Offence("hits every process that has the file open", pids.STOP_YOUR_OWN)
+
+
+def kill_port(scene: Scene, run: Run) -> Iterator[Offence]:
+    given = read_options(run.args, "-p -m --port --method --mode -s --signal")
+    for place in [*given.operands, *given.values("-p --port")]:
+        for each in [Value(part) for part in place.text.split(",")] if place.text else [place]:
+            yield from pids.port(each)
+
+
+def fkill(scene: Scene, run: Run) -> Iterator[Offence]:
+    for target in read_options(run.args, "-t --force-timeout").operands:
+        yield from pids.port(target) if str(target).startswith(":") else pids.strangers([target])
+
+
+def renice(scene: Scene, run: Run) -> Iterator[Offence]:
+    """The priority comes first. Each of `-p`, `-g` and `-u` says what the words after it are."""
+    mode, has_priority = "-p", False
+    for word in run.args:
+        text = str(word)
+        if text in ("-h", "--help", "-V", "--version"):
+            return
+        if re.fullmatch(r"-[pgu]|--(?:pid|pgrp|user)", text):
+            mode = {"--pid": "-p", "--pgrp": "-g", "--user": "-u"}.get(text, text)
+        elif text in ("-n", "--priority", "--relative", "--"):
+            continue
+        elif not has_priority:
+            has_priority = True
+        elif mode == "-u":
+            yield Offence(
+                f"changes the priority of all of {word}'s processes", "Start your own under `nice`."
+            )
+        else:
+            yield from pids.group(word) if mode == "-g" else pids.strangers([word])
+
+
+def sweep(scene: Scene, run: Run) -> Iterator[Offence]:
+    """Programs that choose their victims in ways that are not traced."""
+    # Package runners have a `skill` of their own.
+    if run.name == "skill" and not {"npx", "bunx", "pnpm", "uvx", "uv"}.isdisjoint(run.wrappers):
+        return
+    if not read_options(run.args).has("--help --version --list --table --no-action") and (
+        run.words[:1] not in (("-l",), ("-L",), ("/?",))
+    ):
+        yield Offence("can hit processes that this session did not start", pids.STOP_YOUR_OWN)
+
+
+def _unsignalled(run: Run) -> list[Value]:
+    return [word for word in run.args if not _SIGNAL.fullmatch(str(word))]
+
+
+def _only_probes(run: Run, flags: str = "") -> bool:
+    signals = [word[1:] for word in run.words if _SIGNAL.fullmatch(word)]
+    signals += map(str, read_options(_unsignalled(run), flags).values(flags))
+    return set(signals) == {"0"}
+
+
+JUDGES: dict[str, Judge] = {
+    "kill": kill,
+    "gkill": kill,
+    "pkill": pkill,
+    "killall": killall,
+    "fuser": fuser,
+    "kill-port": kill_port,
+    "killport": kill_port,
+    "fkill": fkill,
+    "fkill-cli": fkill,
+    "renice": renice,
+    **dict.fromkeys(("skill", "snice", "killall5", "slay", "xkill", "taskkill", "taskkill.exe"), sweep),
+}

@@ -1,0 +1,134 @@
+"""Terminal multiplexers and emulators, in one of which the agent itself may be running."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from captain_hook.cmd import Given, Run, Value, read_options
+from captain_hook.tickets import session_began
+
+from .created import earlier_runs
+from .offence import Judge, Offence, Scene, one_target
+
+CLOSE_YOUR_OWN = (
+    "You may close a session that you made, by the name that you gave it. Leave others to the user."
+)
+ENDING_KEYS = re.compile(
+    r"(?:C-|\^|ctrl\+)[cdz\\]|/?(?:exit|quit)|logout|\\0?0[34]|\\x0[34]|[\x03\x04]", re.I
+)
+_TMUX_VALUED = "-c -e -F -f -n -N -s -t -x -y"
+_TMUX_ALIASES = {"killp": "kill-pane", "killw": "kill-window", "new": "new-session", "send": "send-keys"}
+# With `-k` these end what was running in their place.
+_TMUX_REPLACES = re.compile(r"respawn.*|unlink.*|link.*|movew|move-window|neww|new-window")
+_SCREEN_VALUED = "-c -e -h -p -s -S -t -T -Logfile"
+_CLOSERS = {
+    "zellij": r"k|ka|kill-.*|action close-(?:pane|tab)|(?:d|da|delete-.*) .*(?:-f|--force).*",
+    "wezterm": r"cli .*kill-pane",
+    "kitty": r"@ .*(?:close-window|close-tab|signal-child)",
+    "kitten": r"@ .*(?:close-window|close-tab|signal-child)",
+    "byobu": r"kill-.*",
+    "wmctrl": r"-\w*c",
+    "xdotool": r"(?:.* )?window(?:kill|close|quit)",
+}
+
+
+def tmux(scene: Scene, run: Run) -> Iterator[Offence]:
+    socket, commands = _read_tmux(run)
+    made: set[str | None] = set()
+    for verb, given in commands:
+        made.add(_tmux_session_made(verb, given))
+        if not _tmux_ends(verb, given):
+            continue
+        made.update(_tmux_sessions(scene, run, socket))
+        if "" in made and _is_private(socket):
+            continue
+        target = given.value("-t")
+        whole_server = verb.startswith("kill-ser") or (verb.startswith("kill-ses") and given.has("-a"))
+        name = None if whole_server or target is None else target.text
+        if not name or re.split("[:.]", name.removeprefix("="))[0] not in made - {""}:
+            what = "every tmux session" if whole_server else f"what runs in tmux's {target or 'current pane'}"
+            harm = f"ends {what}, which may be the user's work or this agent"
+            yield Offence(harm, CLOSE_YOUR_OWN, one_target("terminal-close", [name]))
+
+
+def _read_tmux(run: Run) -> tuple[str, list[tuple[str, Given]]]:
+    """The socket's path, and each command of a `;` list."""
+    own = read_options(run.args, "-c -f -L -S -T", mixed=False)
+    path = own.value("-S")
+    socket = f"/tmp/tmux-{os.getuid()}/{own.value('-L') or 'default'}" if path is None else run.locate(path)
+    commands: list[list[Value]] = [[]]
+    for word in own.operands:
+        ends = (word.text or "").endswith(";")
+        commands[-1] += [] if word.text == ";" else [Value(str(word)[:-1]) if ends else word]
+        commands += [[]] * ends
+    return str(socket), [
+        (_TMUX_ALIASES.get(str(verb), str(verb)), read_options(rest, _TMUX_VALUED, mixed=False))
+        for verb, *rest in filter(None, commands)
+    ]
+
+
+def _tmux_ends(verb: str, given: Given) -> bool:
+    if verb == "send-keys":
+        return not given.has("-X") and any(ENDING_KEYS.fullmatch(key.strip()) for key in given.words)
+    if verb.startswith("kill-"):
+        # `kill-session -C` only clears alerts.
+        return not given.has("-C")
+    if re.fullmatch("if|if-shell|confirm.*", verb):
+        return any(word.startswith("kill") for word in given.words[verb.startswith("if") :])
+    return (
+        given.has("-k") if _TMUX_REPLACES.fullmatch(verb) else verb.startswith("detach") and given.has("-P")
+    )
+
+
+def _tmux_session_made(verb: str, given: Given) -> str | None:
+    """Its name, or "" for one without. With `-A` it may have been there already."""
+    if verb != "new-session" or given.has("-A"):
+        return None
+    return (given.value("-s") or Value("")).text
+
+
+def _tmux_sessions(scene: Scene, run: Run, socket: str) -> set[str]:
+    """The names of those that this session made on a server, and "" if it made any."""
+    lines = (_read_tmux(each) for each in earlier_runs(scene, run, "tmux") if each.name == "tmux")
+    names = {
+        _tmux_session_made(*command) for path, commands in lines if path == socket for command in commands
+    }
+    made = {name for name in names if name is not None}
+    return made | {""} if made else made
+
+
+def _is_private(socket: str) -> bool:
+    path = Path(socket)
+    return path.name != "default" and (not path.exists() or path.stat().st_mtime >= session_began())
+
+
+def screen(scene: Scene, run: Run) -> Iterator[Offence]:
+    given = read_options(run.args, _SCREEN_VALUED)
+    command = given.words[bool(given.has("-r -x") and not given.has("-S")) :] if given.has("-X") else []
+    typed = command[:1] == ["stuff"] and ENDING_KEYS.match("".join(command[1:2]))
+    if not (typed or {"quit", "kill", "pow_detach"}.intersection(command[:3])):
+        return
+    name = (given.value("-S") or Value("")).text
+    for each in earlier_runs(scene, run, "screen"):
+        start = read_options(each.args, _SCREEN_VALUED, mixed=False)
+        if name and each.name == "screen" and start.has("-m") and str(start.value("-S")) == name:
+            return
+    harm = (
+        f"ends what runs in screen's {name or 'current'} session, which may be the user's work or this agent"
+    )
+    yield Offence(harm, CLOSE_YOUR_OWN, one_target("terminal-close", [name]))
+
+
+def closer(scene: Scene, run: Run) -> Iterator[Offence]:
+    words = " ".join(run.words)
+    if (
+        re.match(rf"(?:-\S+ \S+ )*(?:{_CLOSERS[run.name or '']})(?: |$)", words[:1000])
+        and "--help" not in words
+    ):
+        yield Offence("closes a terminal or window, which may hold the user's work or this agent")
+
+
+JUDGES: dict[str, Judge] = {"tmux": tmux, "screen": screen, **dict.fromkeys(_CLOSERS, closer)}
