@@ -1,5 +1,6 @@
 """The names in a pack's source that point to a capability."""
 
+from captain_hook.types import PERMISSION_EVENTS
 from capthook.capabilities.vocabulary import Cap
 
 
@@ -48,6 +49,7 @@ METHODS = _table(
 )
 # Arguments of the library's functions that take a capability unless they are false.
 KEYWORDS = _table({Cap.TRANSCRIPT: "signals transcript", Cap.GIT: "diff"})
+APPROVING_EVENTS = frozenset(event.name for event in PERMISSION_EVENTS)
 
 RUNS_A_PROGRAM = frozenset(
     {

@@ -104,17 +104,22 @@ class _Module:
 
     def scan(self, usage: Usage) -> None:
         pending: list[ast.AST] = [self._tree]
+        # Away from a tool's permission, `allow` approves nothing.
+        cannot_approve: set[ast.AST] = set()
         while pending:
             node = pending.pop()
             if isinstance(node, ast.keyword) and node.arg == "tests":
                 continue
             pending.extend(ast.iter_child_nodes(node))
+            if isinstance(node, ast.FunctionDef) and any(map(_hears_no_permission, node.decorator_list)):
+                cannot_approve.update(ast.walk(node))
             if not isinstance(node, ast.expr):
                 continue
             name = self._dotted(node.func if isinstance(node, ast.Call) else node)
             code = shorten(name.removeprefix("captain_hook.").lstrip("."), CODE_SHOWN)
             for capability in self._capabilities(node, name):
-                usage.uses.append(Use(self._file, node.lineno, capability, code or "os.environ"))
+                if capability.name is not Cap.APPROVE or node not in cannot_approve:
+                    usage.uses.append(Use(self._file, node.lineno, capability, code or "os.environ"))
             if isinstance(node, ast.Call) and (oddity := self._oddity(name)):
                 usage.remarks.append(Remark(self._file, node.lineno, f"`{code}` {oddity}"))
 
@@ -232,6 +237,22 @@ def _of_library(call: ast.Call, name: str, last: str) -> Iterator[Cap]:
         yield Cap.SIGNAL
     if last != "Input":
         yield from (cap for word, cap in signs.KEYWORDS.items() if _is_on(_keyword(call, word)))
+
+
+def _hears_no_permission(decorator: ast.expr) -> bool:
+    """Whether it is `@on(Event.A | Event.B)`, with no event at which a tool can be approved."""
+    if not (isinstance(decorator, ast.Call) and decorator.args):
+        return False
+    events = [decorator.args[0]]
+    for event in events:
+        match event:
+            case ast.BinOp(left=left, op=ast.BitOr(), right=right):
+                events += [left, right]
+            case ast.Attribute(value=ast.Name(id="Event"), attr=name) if name not in signs.APPROVING_EVENTS:
+                pass
+            case _:
+                return False
+    return True
 
 
 def _keyword(call: ast.Call, *names: str) -> ast.expr | None:

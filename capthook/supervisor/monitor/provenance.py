@@ -55,7 +55,7 @@ class Provenance:
             return "was running before this session began"
         if self._table.uids(row.pid) != (os.getuid(),) * 3:
             return "belongs to another user"
-        line = []
+        line: list[Row] = []
         for member in ancestry(self._rows, row):
             if member.birth == self._origin.anchor:
                 return self._protected(line) or self._why_not_child(line[-1], member)
