@@ -70,7 +70,7 @@ class PastSession:
         # The file stays closed until the subagent's time has come, for a session can have thousands.
         identity = {"agent_id": agent, "agent_type": sidechain_type(recording.path)}
         if (opening := recording.opening()) and (entry := opening.record.entry):
-            fields = {**self._shared(), **identity, "hook_event_name": "SubagentStart"}
+            fields = {**self._shared(), **identity, "cwd": entry.cwd, "hook_event_name": "SubagentStart"}
             yield Raised(entry.timestamp, "SubagentStart", fields)
         yield from self._read(recording, agent, identity)
 

@@ -22,7 +22,8 @@ class Past:
 
     def __init__(self, main: Recording) -> None:
         self.tasks: dict[str, dict[str, Any]] = {}
-        self.permission_mode = ""
+        self.prompts = 0
+        self._permission_mode = "default"
         self._history = SessionHistory(main.path)
         self._history.main.transcript = _Recorded(main)
 
@@ -35,8 +36,9 @@ class Past:
 
     def witness(self, event: Raised) -> None:
         apply_to_tasks(self.tasks, event)
+        self.prompts += event.name == "UserPromptSubmit"
         # Only prompts record the mode, so a subagent's events take it from the main agent's.
-        self.permission_mode = event.fields.setdefault("permission_mode", self.permission_mode or "default")
+        self._permission_mode = event.fields.setdefault("permission_mode", self._permission_mode)
 
     def reading(self, call: Call) -> Reading:
         agent = MAIN if call.event == "SubagentStart" else call.agent_id

@@ -39,12 +39,11 @@ class Memory:
     reading: Reading | None = None
     values: dict[tuple[str, ...], bytes] = field(default_factory=dict)
     used: dict[str, int] = field(default_factory=dict)
-    fired: set[str] = field(default_factory=set)
+    # For each pack, how many prompts there had been when it last marked a turn.
+    fired: dict[str, int] = field(default_factory=dict)
 
     def begin(self, call: Call) -> None:
         self.call, self.reading = call, None
-        if call.event == "UserPromptSubmit":
-            self.fired.clear()
 
     def store(self, asker: Asker, key: tuple[str, ...], value: bytes | None) -> None:
         if asker.call is not self.call:
@@ -142,10 +141,11 @@ class StandIns:
 
     async def _record_fire(self, asker: Asker, _: state.RecordFire) -> None:
         if (memory := self._memory(asker)).call is asker.call:
-            memory.fired.add(asker.pack.id)
+            memory.fired[asker.pack.id] = memory.past.prompts
 
     async def _fired_this_turn(self, asker: Asker, request: state.FiredThisTurn) -> bool:
-        fired = self._memory(asker).fired
+        memory = self._memory(asker)
+        fired = [pack for pack, prompts in memory.fired.items() if prompts == memory.past.prompts]
         return asker.pack.id in fired if request.own_only else bool(fired)
 
     async def _read_flags(self, asker: Asker, _: processes.ReadAgentFlags) -> processes.AgentFlags:

@@ -28,7 +28,8 @@ _OBJECTION = re.compile(
     r"|\byou (?:should|must)(?: not|n'?t)|\bwhy (?:did|are|do) you(?: keep)?"
     r"|(?P<contrast>\binstead of|\brather than|(?:,|\band|\bbut) not))\s+"
     r"(?!(?:forget|worry|mind|know|think|care|stop|hesitate|sure|yet)\b)"
-    r"(?=(?P<what>(?:(?!\b(?:instead|rather than|because|unless|but|and use)\b| - )(?:[^.,;:!?\n—]|[.:](?=\w)))+))"
+    r"(?=(?P<what>(?:(?!\b(?:instead|rather than|because|unless|but|and use)\b| - )"
+    r"(?:[^.,;:!?\n—]|[.:](?=\w)))+))"
 )
 _WORD = re.compile(r"[\w./@+-]*[\w/]")
 _USES = re.compile(r"(?:(?:ever|use|using|run|running|call|calling|the|plain|bare) +)+|`")
@@ -89,7 +90,7 @@ class CorrectionWatch:
                 yield Remark(said, stems=stems)
 
     def _about_a_call(self, what: str, is_contrast: bool, said: Evidence) -> Remark | None:
-        """Only something that the agent has just done counts, which keeps prose from being read as commands."""
+        """Only what the agent has just done counts, which keeps prose from being read as commands."""
         for call in reversed(self._calls):
             about = replace(said, tool=call.name, subject=clean(call.subject) or "")
             if call.name == "Bash" and len(call.subject) <= TEXT_LIMIT:

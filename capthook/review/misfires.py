@@ -21,8 +21,9 @@ _IS_WRONG = re.compile(
     r"\b(?:false (?:positive|alarm)s?|misfir\w+|wrong(?:ly)?|incorrect(?:ly)?|mistaken(?:ly)?|by mistake"
     r"|spurious(?:ly)?|bogus|needless(?:ly)?|unnecessar(?:il)?y|over-?(?:zealous|eager|broad|cautious)"
     r"|(?:too|overly) (?:strict|aggressive|broad|eager|noisy|cautious)|(?:for )?no (?:good )?reason"
-    r"|(?:does ?n[o']t|did ?n[o']t) apply|not applicable|harmless|(?:perfectly|completely|totally) (?:safe|fine)"
-    r"|should(?: not|n't| never) (?:have )?(?:be |been )?(?:block|fir|warn|trigger|refus|flag|match|stop)\w*)\b"
+    r"|(?:does ?n[o']t|did ?n[o']t) apply|not applicable|harmless"
+    r"|(?:perfectly|completely|totally) (?:safe|fine)|should(?: not|n't| never) (?:have )?(?:be |been )?"
+    r"(?:block|fir|warn|trigger|refus|flag|match|stop)\w*)\b"
 )
 _SAYS_IT_ALL = re.compile(r"\b(?:false (?:positive|alarm)|misfir)")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever|\bnothing|\bif|\bwhether|\bunless)\W+(?:\w+\W+){0,3}$")

@@ -110,7 +110,7 @@ def _about_a_command(correction: Correction) -> tuple[list[str], list[str]]:
     conditions = [f"Runs({', '.join(map(literal, words))})"]
     for option in options:
         pattern = rf"\b{re.escape(words[-1])}\b[^;&|\n]* {_escaped(option)}(?![\w-])"
-        conditions.append(f"Command({_regex(pattern)})")
+        conditions.append(f"ToolInput(command={_regex(pattern)})")
     seen = [each.subject for each in correction.evidence if fits(each.subject)][-CASES:]
     accepted = [each.instead for each in correction.evidence if each.instead and words[0] not in each.instead]
     quiet = [

@@ -16,7 +16,8 @@ from captain_hook import *
 block_command(["terraform", "destroy"], reason="No destroying", id="no-destroy")
 nudge("First shell call", only_if=[Tool("Bash")], id="once")
 hook(Event.PreToolUse, "Look first", only_if=[Runs("true")], skip_if=[RanCommand("pwd")], id="look")
-hook(Event.PreToolUse, "A helper listed", only_if=[Runs("true"), RanCommand("ls", subagents=True)], id="helper")
+hook(Event.PreToolUse, "A helper listed", only_if=[Runs("true"), RanCommand("ls", subagents=True)],
+     id="helper")
 gate("Run the tests first", skip_if=[RanCommand("echo", "tests")], events=Event.Stop, id="gate")
 
 @on(Event.PreToolUse, only_if=[Tool("Edit")], id="images")
@@ -28,7 +29,8 @@ def tasks(evt):
     return evt.block(f"Open: {[task.subject for task in evt.tasks.open]}") if evt.tasks.open else None
 
 @on(Event.SessionStart | Event.UserPromptSubmit | Event.PreToolUse | Event.PermissionRequest
-    | Event.PostToolUse | Event.PostToolUseFailure | Event.SubagentStart, id="witness", skip_planning_agents=False)
+    | Event.PostToolUse | Event.PostToolUseFailure | Event.SubagentStart,
+    id="witness", skip_planning_agents=False)
 def witness(evt):
     counts = [evt.ctx.t.tool_calls.named(tool).count() for tool in ("Write", "Agent")]
     return evt.warn(evt.event.name, evt.tool_name, evt.cmd.raw, evt.cwd.name, evt.is_subagent, counts)

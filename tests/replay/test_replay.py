@@ -151,7 +151,7 @@ def test_a_candidate_file_shows_only_what_it_changes(user):
     world.git("commit", "-qm", "Rules")
     edited = """
         from captain_hook import *
-        block_command(["deploy"], reason="Not from here", skip_if=[Command("--dry-run")])
+        block_command(["deploy"], reason="Not from here", skip_if=[ToolInput(command="--dry-run")])
         warn_command(["lint"], message="New words")
         hook(Event.PreToolUse, "Unchanged", only_if=[Runs("same")], id="renamed")
         block_command(["wipe"], reason="No wiping", id="wipe")

@@ -132,9 +132,8 @@ def send(workshop: Workshop, finding: str, repo: str | None) -> None:
     say(f"To:    {HOST}/{repository}\nTitle: {title}", "bold")
     say(f"\n{body}\n")
     review_text.show_diff(workshop.diff(made, source))
-    say(
-        f"\nKnown kinds of secret are hidden; read it for others. To edit: {workshop.desk.message_path(made).parent}"
-    )
+    say("\nKnown kinds of secret are hidden. Read it for anything else that is private.")
+    say(f"To change it, edit the files in {workshop.desk.message_path(made).parent}")
     say("It is sent in your GitHub name, from a fork unless you can push there.")
     if not consents("Open this pull request?", unasked="nothing was sent. Run this in a terminal."):
         raise CapthookError("nothing was sent. The draft is kept.")
