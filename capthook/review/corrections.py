@@ -145,7 +145,8 @@ def _named_files(what: str, path: PurePosixPath) -> str:
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:(\w)\1?ing|(\w)\2?ed|(\w)(?:es|s|e))$", r"\1\2\3", word).rstrip("e")
+    bare = re.sub(r"(?<=\w{3})(?:ing|ed|es|s)$", "", word)
+    return re.sub(r"(\w)\1$", r"\1", bare).removesuffix("e")
 
 
 def group(remarks: Iterable[Remark], project: Path) -> list[Correction]:

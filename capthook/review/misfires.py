@@ -26,7 +26,7 @@ _IS_WRONG = re.compile(
     r"(?:block|fir|warn|trigger|refus|flag|match|stop)\w*)\b"
 )
 _SAYS_IT_ALL = re.compile(r"\b(?:false (?:positive|alarm)|misfir)")
-_DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever|\bnothing|\bif|\bwhether|\bunless)\W+(?:\w+\W+){0,3}$")
+_DENIAL = re.compile(r"(?:(?:n't|\b(?:not|never|nothing|if|whether|unless))(?: \w+){0,5}|\bno) $")
 _AGREES = re.compile(
     r"\b(?:is|was|are|were)(?: \w+)? (?:right|correct)\b|\b(?:rightly|correctly|good catch)\b"
 )

@@ -9,7 +9,7 @@ import pytest
 from captain_hook import T
 from capthook.packs.sites import BUILTIN_DIR
 from capthook.review.desk import blob_id
-from capthook.supervisor import database
+from capthook.supervisor import database, lifts
 from tests.replay.support import DAY, ran
 from tests.support.model_server import ModelServer
 
@@ -79,8 +79,8 @@ def logged(user, session, rule, subject, pack="local", verdict="block", tool="Ba
     row = (at or time.time() - 3599, session, str(user.world.project), tool, subject, pack, rule, verdict)
     with database.connect(user.world.paths) as db, db:
         db.execute(
-            "INSERT INTO decisions (at, session, project, event, tool, subject, pack, rule, verdict, carried, "
-            "milliseconds) VALUES (?,?,?,'PreToolUse',?,?,?,?,?,1,0)",
+            "INSERT INTO decisions (at, session, project, event, tool, subject, pack, rule, verdict, "
+            "carried, milliseconds) VALUES (?,?,?,'PreToolUse',?,?,?,?,?,1,0)",
             row,
         )
 
@@ -97,7 +97,9 @@ def test_a_lifted_block_goes_home_only_after_the_user_has_seen_it_and_agreed(use
     command = f"deploy --dry-run --token s3cr3t-value {world.project}/site {world.home}/notes"
     for _ in range(2):
         user.session(world.new_session(), T.user("go"), ran(command))
-        user.run("ticket", "allow", world.bash(command).lift_code, answer="y\n")
+        code = world.bash(command).lift_code
+        with database.connect(world.paths) as db, db:
+            lifts.allow(db, code)
         assert world.bash(command).decision != "deny"
     world.status()
 
@@ -156,9 +158,9 @@ def test_a_builtins_misfire_is_drafted_on_its_own_source(user):
     [rule] = [
         each
         for each in user.data("explain", command)["rules"]
-        if each["pack"] == "builtin:performance" and each.get("verdict")
+        if each["source"].startswith("hooks/searches.py") and each["result"] == "warn"
     ]
-    logged(user, "s", rule["rule"], command, "builtin:performance", "lifted")
+    logged(user, "s", rule["id"], command, "builtin:performance", "lifted")
     file = BUILTIN_DIR / "performance/hooks/searches.py"
     original = file.read_bytes()
     github = GitHub(
@@ -232,7 +234,11 @@ def test_a_repeated_correction_becomes_a_local_rule_with_its_replay(user):
     ("call", "words", "condition"),
     [
         (ran("git push origin main --force"), "never force push", 'Runs("git", "push"), ToolInput(command='),
-        (T.tool_turn("Edit", file_path="gen/api.py"), "Do not edit anything in gen/", 'FilePath("gen/*")'),
+        (
+            T.tool_turn("Edit", file_path="gen/api.py", old_string="a", new_string="b"),
+            "Do not edit anything in gen/",
+            'FilePath("gen/*")',
+        ),
         (T.assistant("Done!"), 'Please stop adding "obvious" comments \x1b', "Event.SessionStart"),
     ],
     ids=["option", "folder", "habit"],
