@@ -40,3 +40,9 @@ def furnish(home):
 
 def corpus():
     return [json.loads(line) for line in (CORPUS / "commands.jsonl").read_text().splitlines()]
+
+
+def cases(file):
+    """Each line is `stop` or `pass`, then a command in which `⏎` stands for a line break."""
+    lines = [line.split(" ", 1) for line in file.read_text().splitlines() if line and line[0] != "#"]
+    return [{"expect": expect, "command": command.replace("⏎", "\n")} for expect, command in lines]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from captain_hook.shell import tree
+from captain_hook.shell.plan import checks
 from captain_hook.shell.plan.context import differing
 from captain_hook.shell.plan.expansion import Expander
 from captain_hook.shell.plan.state import Frame, Outcome, Scope, State, certain
@@ -48,6 +49,9 @@ def run(evaluator: Evaluator, node: tree.Command, state: State, frame: Frame) ->
             state = _repeat(
                 evaluator, lambda *at: _turn(evaluator, node.body, *at), expander.state, frame.maybe()
             )
+        case tree.Test():
+            expander.text(tree.contents(node)[0])
+            return checks.refined(evaluator, node.words, expander.state, splits=False)
         case _:
             expander.text(tree.contents(node)[0])
             state = expander.state

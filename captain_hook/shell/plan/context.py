@@ -26,7 +26,8 @@ class OutOfSteps(Exception):
 
 
 class Context:
-    def __init__(self, env: Mapping[str, str], is_set: Callable[[str], bool]) -> None:
+    def __init__(self, env: Mapping[str, str], is_set: Callable[[str], bool], folder: str) -> None:
+        self._listable = folder.rstrip("/") + "/"
         self.runs: list[Run] = []
         self.unreadable: str | None = None
         self.holes: dict[str, Hole] = {}
@@ -36,6 +37,7 @@ class Context:
         self._env = env
         self._is_set = is_set
         self._hidden: dict[str, Items] = {}
+        self._unreached: str | None = None
         self._steps = 0
 
     def spend(self, steps: int = 1) -> None:
@@ -56,7 +58,13 @@ class Context:
     def unknown(self, label: str = UNTOLD.label, *, plain: bool = False) -> str:
         return self.hole(Hole(Kind.UNKNOWN, label, plain=plain))
 
+    def unreached(self) -> str:
+        """The value of an empty variable on a path that is taken only if it is not empty."""
+        self._unreached = self._unreached or self.unknown()
+        return self._unreached
+
     def one_of(self, label: str, options: list[str]) -> str:
+        options = [option for option in options if option != self._unreached] or options
         choices = {
             each: None for option in options for each in self.holes.get(option, UNTOLD).choices or [option]
         }
@@ -124,8 +132,10 @@ class Context:
 
     def record(self, argv: list[str], state: State, frame: Frame) -> Run:
         self.spend(1 + (len(argv) + len(state.exported) + len(frame.env) + len(frame.redirects)) // 16)
-        self.runs.append(self._describe(argv, state, frame))
-        return self.runs[-1]
+        run = self._describe(argv, state, frame)
+        if not (self._unreached and any(self._unreached in word for word in (state.cwd, *argv))):
+            self.runs.append(run)
+        return run
 
     def contents(self, state: State, path: str, frame: Frame) -> str:
         """A file's text: what the line put there, or else what `cat` would print."""
@@ -188,7 +198,8 @@ class Context:
         value = self.value(path)
         if value.kind is Kind.GLOB:
             self.spend(100)
-            return any(map(os.path.isdir, value.matches()))
+            # Listing a folder elsewhere would take a capability that the pack may lack.
+            return value.prefix.startswith(self._listable) and any(map(os.path.isdir, value.matches()))
         return os.path.isdir(path) if value.text else len(path) == 1 and value.kind is Kind.TEMPORARY
 
 

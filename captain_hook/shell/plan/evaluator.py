@@ -13,7 +13,7 @@ from captain_hook import host
 from captain_hook.host.session import VariableIsSet
 from captain_hook.shell import tree
 from captain_hook.shell.parser import ASSIGNMENT, DECLARERS, parse
-from captain_hook.shell.plan import builtins, compounds, programs
+from captain_hook.shell.plan import builtins, checks, compounds, programs
 from captain_hook.shell.plan.context import MAX_STEPS, Context, OutOfSteps
 from captain_hook.shell.plan.expansion import Expander
 from captain_hook.shell.plan.runs import Plan, Redirection, Run
@@ -35,7 +35,8 @@ def evaluate(
 
     `env` is the shell's whole environment. By default it is the calling session's.
     """
-    evaluator = Evaluator(*_session()) if env is None else Evaluator(env, lambda name: False)
+    variables, is_set = _session() if env is None else (env, lambda name: False)
+    evaluator = Evaluator(variables, is_set, os.fspath(cwd or "\0"))
     state = State(evaluator.unknown("$PWD") if cwd is None else os.fspath(cwd))
     # An agent's line is run as part of an `&&` list, where `set -e` has no force.
     frame = Frame(tested=True)
@@ -255,7 +256,10 @@ class Evaluator(Context):
         frame = replace(frame, source=source, env={**frame.env, **settings} if settings else frame.env)
         if node.words[0].raw in state.aliases:
             self._alias(node.words, state, frame)
-        return self.call(argv, state, frame)
+        outcome = self.call(argv, state, frame)
+        if argv[0] in ("[", "test") and argv[0] not in state.functions:
+            return checks.refined(self, node.words[1 : -1 if argv[0] == "[" else None], state, splits=True)
+        return outcome
 
     def _alias(self, words: list[tree.Word], state: State, frame: Frame) -> None:
         # Whether an alias applies depends on options and line breaks, so the command is taken both ways.

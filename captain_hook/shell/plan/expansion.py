@@ -193,7 +193,7 @@ class Expander:
         unsure = HOLE.fullmatch(value) and self.evaluator.value(value).kind in (Kind.UNKNOWN, Kind.FED)
         if action == "?":
             self.text(part.argument)
-            return [_Piece(self.evaluator.unknown(f"${part.name}"), True)] if missing else None
+            return [_Piece(self.evaluator.unreached(), True)] if missing else None
         if unsure:
             other = Expander(self.evaluator, self.state, self.frame.maybe()).text(part.argument)
             either = self.evaluator.one_of(f"${part.name}", ["" if action == "+" else value, other])

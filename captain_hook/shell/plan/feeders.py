@@ -175,6 +175,11 @@ def _git(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: F
                 evaluator.shell(word.removeprefix("--exec="), ["sh"], state, frame)
 
 
+def _jj(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: Frame) -> None:
+    if argv[1:3] == ["util", "exec"]:
+        _execute(evaluator, argv[3 + (argv[3:4] == ["--"]) :], state, frame)
+
+
 # Launchers that add to their command. They are not listed themselves.
 FEEDERS: dict[str, Callable[[Evaluator, Launch, list[str], State, Frame], None]] = {
     "xargs": _xargs,
@@ -191,4 +196,5 @@ PAYLOADS: dict[str, Callable[[Evaluator, Run, list[str], State, Frame], None]] =
     "tmux": _tmux,
     "screen": _screen,
     "git": _git,
+    "jj": _jj,
 }

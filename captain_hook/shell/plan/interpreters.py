@@ -23,7 +23,9 @@ INTERPRETER = re.compile(r"python[\d.]*|node|bun|ruby|perl|php|[gm]?awk")
 _PYTHON = Launcher("-W -X -m", script="-c")
 _OTHER = Launcher("-r -I -M -F -v --require", script="-e -E --eval --print")
 _PHP = Launcher("-d", script="-r")
-_WORTH_READING = re.compile(r"rm|remove|unlink|delete|system|popen|subprocess|exec|spawn")
+_WORTH_READING = re.compile(
+    r"rm|remove|close|truncate|write_text|unlink|delete|system|popen|subprocess|exec|spawn"
+)
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`)"""
 _HOME = r"(?:\w+\.homedir\(\)|require\(.os.\)\.homedir\(\)|process\.env\.HOME|Dir\.home)"
 # Strings and comments are matched too, so that a call which is only quoted in one is stepped over.

@@ -54,6 +54,9 @@ class _Reader(ast.NodeVisitor):
         module = ast.unparse(owner) if isinstance(owner, ast.Name) else None
         if name == "unlink" and owner and not node.args:
             self._remove("-f", owner)
+        elif emptied := _emptied(node):
+            paths = _combined(posixpath.join, [self._folder, self._texts(emptied)])
+            self.found += [["truncate", "-s0", "--", path] for path in paths]
         elif node.args and name == "rmtree":
             self._remove("-r", node.args[0])
         elif node.args and module == "os" and name in ("remove", "unlink"):
@@ -130,6 +133,16 @@ def _callee(node: ast.Call) -> tuple[ast.expr | None, str]:
     if isinstance(node.func, ast.Attribute):
         return node.func.value, node.func.attr
     return None, node.func.id if isinstance(node.func, ast.Name) else ""
+
+
+def _emptied(node: ast.Call) -> ast.expr | None:
+    """The path in `open(path, "w").close()` or `path.write_text("")`."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Call(ast.Name("open"), [path, ast.Constant("w" | "wb")]), "close")):
+            return path
+        case ast.Call(ast.Attribute(path, "write_text"), [ast.Constant("")]):
+            return path
+    return None
 
 
 def _concatenate(*parts: str) -> str:

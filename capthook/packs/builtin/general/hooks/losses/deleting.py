@@ -14,13 +14,9 @@ from .options import Options
 from .scene import Scene
 from .targets import found_by, targets
 from .worth import Target, loss_of
-from .writes import real_path
+from .writes import RSYNC, real_path
 
 RM = "recursive|r|R force|f help version iterations|n= size|s="
-RSYNC = (
-    "dry-run|n exclude= include= filter|f= rsh|e= exclude-from= files-from= backup|b backup-dir= "
-    "link-dest= chmod= chown= bwlimit= timeout= port= log-file= rsync-path= list-only update|u"
-)
 
 
 def _rm(scene: Scene, run: Run) -> Loss | None:

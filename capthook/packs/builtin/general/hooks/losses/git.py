@@ -44,7 +44,7 @@ def judge(scene: Scene, run: Run, depth: int = 0) -> Loss | None:
         return _shell_alias(call, depth)
     if call.verb not in VERBS or [word.text for word in call.args[:1]] in (["--help"], ["-h"]):
         return None
-    return VERBS[call.verb](call)
+    return next(filter(None, map(VERBS[call.verb], call.in_each_place())), None)
 
 
 def _shell_alias(call: GitCall, depth: int) -> Loss | None:

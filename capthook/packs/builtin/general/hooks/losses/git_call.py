@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from captain_hook.cmd import Kind, Run, Value
@@ -59,6 +60,17 @@ class GitCall:
             call.verb, *added = [text] if text.startswith("!") else _split(text)
             call.args = [*map(Value, added), *call.args]
         return call
+
+    def in_each_place(self) -> Iterator[GitCall]:
+        """The call once for each folder that a loop over a glob runs it in."""
+        matches = self.place.matches() if self.place.kind is Kind.GLOB else None
+        if matches is None or matches.exhausted:
+            yield self
+            return
+        for folder in matches:
+            call = replace(self)
+            call.place = Value(folder)
+            yield call
 
     def options(self, spec: str) -> Options:
         return Options(self.args, spec)

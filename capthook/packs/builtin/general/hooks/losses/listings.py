@@ -22,6 +22,7 @@ GREP = (
 GREPS = ("grep", "egrep", "fgrep", "rg")
 # They print some of the lines that they read, unchanged.
 THINNERS = ("sort", "uniq", "head", "tail", "tac", "shuf", "cat", "tee")
+_SIMPLE_PATTERN = re.compile(r"(?:(?:[\w /.~-]|\\[.*+s]|\[[\w-]+\])[*+?]?|[|()^$]){1,200}+")
 GIT_LISTINGS = ("ls-files", "diff", "branch", "for-each-ref", "tag")
 
 
@@ -43,14 +44,21 @@ def unfiltered(run: Run) -> tuple[Run, Callable[[str], bool]]:
 
 
 def _grep(run: Run, options: Options) -> Callable[[str], bool]:
-    """Only alternatives of plain text are followed: they mean the same in every dialect."""
-    extended = options.has("extended-regexp") or run.name in ("egrep", "rg")
-    patterns = options.values("regexp") or options.operands[:1]
-    parts = [part for each in patterns for part in (each.text or "(").split("|" if extended else r"\|")]
-    plain = all(re.fullmatch(r"\^?([\w /.-]|\\[.*])+\$?", part) for part in parts)
-    if not plain or options.has("file word-regexp line-regexp fixed-strings A B C") or run.name == "fgrep":
+    """Only a simple pattern is followed: one that Python reads as grep does, and matches quickly."""
+    patterns = [each.text or "[" for each in options.values("regexp") or options.operands[:1]]
+    if not (options.has("extended-regexp") or run.name in ("egrep", "rg")):
+        patterns = [re.sub(r"(\\?)([|()+?])", lambda m: m[2] if m[1] else "\\" + m[2], p) for p in patterns]
+    pattern = "|".join(patterns)
+    simple = _SIMPLE_PATTERN.fullmatch(pattern) and len(re.findall(r"(?<!\\)[*+?(]", pattern)) <= 3
+    if not simple or options.has("file fixed-strings A B C") or run.name == "fgrep":
         return lambda line: True
-    regex = re.compile("|".join(parts), re.IGNORECASE if options.has("ignore-case") else 0)
+    frame = (
+        "^(?:{})$" if options.has("line-regexp") else r"\b(?:{})\b" if options.has("word-regexp") else "{}"
+    )
+    try:
+        regex = re.compile(frame.format(pattern), re.IGNORECASE if options.has("ignore-case") else 0)
+    except re.error:
+        return lambda line: True
     return lambda line: bool(regex.search(line)) != options.has("invert-match")
 
 

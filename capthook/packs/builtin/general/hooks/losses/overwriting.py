@@ -50,7 +50,12 @@ def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
 
 def _merged_over(scene: Scene, run: Run, write: Write, folder: str) -> Loss | None:
     source = write.source and real_path(run, write.source)
-    if run.name != "cp" or not source or not os.path.isdir(source) or scene.area(folder) is None:
+    if (
+        run.name not in ("cp", "rsync")
+        or not source
+        or not os.path.isdir(source)
+        or scene.area(folder) is None
+    ):
         return None
     clashing = Target(folder, lambda path: os.path.isfile(source + path.removeprefix(folder)))
     return loss_of(scene, [clashing], "overwrite")
@@ -71,9 +76,8 @@ def _is_put_aside(scene: Scene, run: Run, path: str) -> bool:
 
 def _reads_what_it_truncates(run: Run, write: Write, path: str) -> bool:
     """As in `sort a > a`: the shell empties the file before the program reads it."""
-    if all(redirect.target is not write.path for redirect in run.redirects):
-        return False
-    stage: Run | None = run
+    redirected = any(redirect.target is write.path for redirect in run.redirects)
+    stage = run if redirected else run.upstream if run.name == "tee" else None
     while stage and (stage.name in ("echo", "printf", "git") or not _names(stage, path)):
         stage = stage.upstream
     return stage is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from captain_hook.cmd import Kind, Run, Value
@@ -15,7 +15,7 @@ from .loss import Unchecked, shown
 from .options import Options
 from .scene import Scene
 from .worth import Target
-from .writes import resolved
+from .writes import resolved, writes
 
 MAX_MATCHES = 20_000
 FD = (
@@ -26,6 +26,29 @@ FD = (
 
 def targets(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> list[Target]:
     """Raises `Unchecked` if the argument may be anything."""
+    arrived = [
+        each for other, source in _arrivals(scene, run, value) for each in _named(scene, other, source)
+    ]
+    return _named(scene, run, value, recursive=recursive) + arrived
+
+
+def _arrivals(scene: Scene, run: Run, value: Value) -> Iterator[tuple[Run, Value]]:
+    """What the argument reaches because the line has moved it there, or linked to it."""
+    scene.spend(len(scene.earlier) // 8)
+    place = run.locate(value)
+    wanted = os.path.normpath(str(place))
+    for other in (each for each in scene.earlier if each.name in ("mv", "ln")):
+        for write in (each for each in writes(other) if each.source):
+            there = os.path.normpath(str(other.locate(write.path)))
+            assert write.source
+            if str(place).startswith(f"{there}/") and (write.source.prefix.startswith("/") or write.moves):
+                rest = place.removeprefix(f"{there}/")
+                yield other, write.source / ("." if rest.text == "" else rest)
+            elif write.moves and any(fnmatchcase(step, wanted) for step in names.lineage(there)):
+                yield other, write.source
+
+
+def _named(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> list[Target]:
     place = run.locate(value)
     if value.text == "" or place.kind is Kind.TEMPORARY:
         return []
@@ -41,7 +64,7 @@ def targets(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> 
         if names.is_tool_output(str(place)) and scene.area(root):
             return []
         return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
-    if names.is_tool_output(str(value).rstrip("/")) and not str(value).startswith("-"):
+    if (names.is_disposable if value.text else names.is_tool_output)(str(value).rstrip("/")):
         return []
     raise Unchecked(f"what {shown(place)} is shows only when the line runs")
 
@@ -61,10 +84,7 @@ def _globbed(scene: Scene, place: Value, recursive: bool) -> list[Target]:
         return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
     if not matches and not (scene.area(root) or names.is_shared_scratch(root)):
         return [Target(os.path.join(root, str(place).removeprefix(folder).lstrip("/")))]
-    # What an earlier `mv` puts there matches too.
-    arrivals = [Target(root, lambda path: not os.path.lexists(path) and fnmatchcase(path, pattern), False)]
-    moved = any(run.name == "mv" for run in scene.earlier) and scene.area(root)
-    return _existing(scene, list(matches), recursive) + (arrivals if moved else [])
+    return _existing(scene, list(matches), recursive)
 
 
 def _fed(scene: Scene, run: Run, value: Value, recursive: bool) -> list[Target] | None:

@@ -12,7 +12,6 @@ from . import earlier, names
 from .loss import ASK_USER, ITEMS_SHOWN, Loss, Unchecked, listed, shown
 from .repository import Entry, Repository
 from .scene import Scene
-from .writes import real_path, writes
 
 # Ignored folders can be huge. Past this many entries, the rest of one is taken to hold no secret.
 MAX_IGNORED_ENTRIES = 2000
@@ -49,7 +48,7 @@ def loss_of(
 ) -> Loss | None:
     """Targets are judged as part of the project, or of `area` if that is given."""
     found: dict[Valuable, None] = {}
-    for target in (each for given in targets for each in _with_arrivals(scene, given)):
+    for target in targets:
         scene.spend()
         if (folder := area or scene.area(target.path)) is None:
             if loss := _outside(scene, target, verb):
@@ -70,24 +69,6 @@ def described(scene: Scene, found: list[Valuable], verb: str) -> Loss:
     quotable = len(paths) <= ITEMS_SHOWN and not any("`" in path or "…" in path for path in paths)
     save = "git stash push --include-untracked" + f" -- {shlex.join(paths)}" * quotable
     return Loss(what, f"Leave that out, or put it aside first with `{save}`.")
-
-
-def _with_arrivals(scene: Scene, target: Target) -> Iterator[Target]:
-    """What the line has moved into a folder goes with the folder."""
-    pending = [target]
-    scene.spend(len(scene.earlier) // 8)
-    for run in reversed(scene.earlier):
-        for write in writes(run) if run.name in ("mv", "git") else ():
-            place, source = real_path(run, write.path), write.source and real_path(run, write.source)
-            if not (write.moves and place and source):
-                continue
-            scene.spend(len(pending))
-            for each in list(pending):
-                if names.within(place, each.path) and each.takes(place):
-                    pending.append(Target(source))
-                elif names.within(each.path, place):
-                    pending.append(Target(source + each.path.removeprefix(place)))
-    return iter(pending)
 
 
 def _outside(scene: Scene, target: Target, verb: str) -> Loss | None:

@@ -17,6 +17,10 @@ COPY = (
     "recursive|r|R archive|a force|f symbolic|s no-dereference|h"
 )
 INSTALL = COPY + " mode|m= owner|o= group|g= directory|d"
+RSYNC = (
+    "dry-run|n exclude= include= filter|f= rsh|e= exclude-from= files-from= backup|b backup-dir= link-dest= "
+    "chmod= chown= bwlimit= timeout= port= log-file= rsync-path= list-only no-clobber|ignore-existing"
+)
 CLONE = "branch|b= origin|o= depth= config|c= reference= jobs|j= filter= template="
 
 
@@ -60,9 +64,9 @@ def _prints_nothing(run: Run) -> bool:
 
 
 def _copy(run: Run) -> Iterator[Write]:
-    options = Options(run.args, INSTALL if run.name == "install" else COPY)
+    options = Options(run.args, {"install": INSTALL, "rsync": RSYNC}.get(run.name or "", COPY))
     folder, sources = options.value("target-directory"), options.operands
-    if options.has("directory") or len(sources) < (1 if folder else 2):
+    if options.has("directory dry-run list-only") or len(sources) < (1 if folder else 2):
         return
     target, sources = (folder, sources) if folder else (sources[-1], sources[:-1])
     path = real_path(run, target) or ""
@@ -72,7 +76,8 @@ def _copy(run: Run) -> Iterator[Write]:
         keeps, into = keeps or not options.has("force"), into and not os.path.islink(path)
     for source in (each for word in sources for each in matched(run, word)):
         inside = into and not options.has("no-target-directory")
-        place = target / (os.path.basename(str(source).rstrip("/")) or ".") if inside else target
+        name = os.path.basename(str(source) if run.name == "rsync" else str(source).rstrip("/"))
+        place = target / (name or ".") if inside else target
         if source.text == "/dev/null" and not keeps:
             yield Write("empties", place)
         else:
@@ -134,7 +139,7 @@ def _forced(run: Run) -> Literal["adds", "replaces"]:
 
 
 WRITERS: dict[str | None, Callable[[Run], Iterator[Write]]] = {
-    **dict.fromkeys(("cp", "mv", "ln", "install"), _copy),
+    **dict.fromkeys(("cp", "mv", "ln", "install", "rsync"), _copy),
     **dict.fromkeys(("sed", "perl"), _in_place),
     "tee": _tee,
     "dd": _dd,
