@@ -131,9 +131,8 @@ runpy.run_module("capthook.supervisor", run_name="__main__")
 """
 
 
-def test_a_burst_is_admitted_only_as_far_as_there_is_room(world, monkeypatch):
-    monkeypatch.setattr("tests.support.world.SUPERVISOR", [sys.executable, "-I", "-c", STEADY_SUPERVISOR])
-    world.start()
+def test_a_burst_is_admitted_only_as_far_as_there_is_room(world):
+    world.start(argv=[sys.executable, "-I", "-c", STEADY_SUPERVISOR])
     world.hooks("block_command(['echo', 'forbidden'], reason='no')")
     del world.env[LOAD_PER_CORE]
     build = {"command": "go test ./..."}
