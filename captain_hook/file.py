@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,19 @@ class File:
         """Whether the text on disk matches a regex. A file that cannot be read contains nothing."""
         text = read_text(self.path)
         return text is not None and re.search(pattern, text, re.MULTILINE) is not None
+
+
+def from_root(file: str | os.PathLike[str], root: Path) -> File:
+    """The file by its path from the project's root, if it lies in the project."""
+    plain = Path(os.path.normpath(file))
+    return File(plain.relative_to(root) if plain.is_relative_to(root) else file)
+
+
+def fits(file: str | os.PathLike[str], globs: Sequence[str], root: Path) -> bool:
+    """Agents name files by absolute path, while people write `src/*.py`: a glob may fit either form."""
+    return File(file).matches(*globs) or (
+        any("/" in glob for glob in globs) and from_root(file, root).matches(*globs)
+    )
 
 
 def read_text(path: Path) -> str | None:

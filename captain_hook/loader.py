@@ -127,7 +127,7 @@ def _failure(error: BaseException, file: str, folder: Path, registry: Registry) 
     elif isinstance(error, re.error):
         text = f"the regex {error.pattern!r} is not valid: {error}"
     elif isinstance(error, ImportError) and (unknown := _UNKNOWN_NAME.match(text)):
-        close = difflib.get_close_matches(unknown[1], captain_hook.__all__, n=1)
+        close = difflib.get_close_matches(unknown[1], dir(captain_hook), n=1)
         text = f"{unknown[0]}{f': did you mean {close[0]}?' if close else ''}"
     own = [place for place in places if Path(place[0]).is_relative_to(folder)]
     place, line = own[-1] if own else (file, None)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # A larger file with a syntax error just keeps that error.
 SOURCE_LIMIT = 256 * 1024
+NESTING_LIMIT = 8
 _NEW_IN_TYPING = ("override", "TypeIs", "ReadOnly")
 _PARAMETER_KINDS: dict[str, Any] = {"": typing.TypeVar, "*": typing.TypeVarTuple, "**": typing.ParamSpec}
 _FORBIDDEN_IN_FIELD = re.compile(r"""['"\\#\n]""")
@@ -49,9 +50,10 @@ def parse_hook_file(source: bytes, path: str = "<unknown>") -> tuple[ast.Module,
 
 
 class _Translation(ast.NodeTransformer):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, depth: int = 0) -> None:
         self.names: dict[str, Any] = {"_Generic_": typing.Generic, "_type_alias_": _type_alias}
-        self._path = path
+        self._path, self._depth = path, depth
+        self._in_raw_string = False
         self._edits: list[tuple[int, int, str]] = []
         # The text and tree of each f-string expression, by the name that stands in for it.
         self._fields: dict[str, tuple[str, ast.expr]] = {}
@@ -76,6 +78,8 @@ class _Translation(ast.NodeTransformer):
         """Note the edits that one node needs, and return the children that are still to be looked at."""
         children = node.named_children()
         match node.kind():
+            case "string" if children:
+                self._in_raw_string = "r" in children[0].text().lower()
             case "interpolation" | "format_expression" if children:
                 self._blank_field(node, children[0])
                 return children[1:]
@@ -95,22 +99,33 @@ class _Translation(ast.NodeTransformer):
     def _blank_field(self, field: SgNode, expression: SgNode) -> None:
         if not _FORBIDDEN_IN_FIELD.search(field.text()):
             return
-        alone = "\n" * expression.range().start.line + f"({expression.text()})"
-        statement: Any = _Translation(self._path).parse(alone).body[0]
         name = f"_field_{len(self._fields)}_"
-        self._fields[name] = expression.text(), statement.value
+        self._fields[name] = expression.text(), self._parse_field(expression)
         start, end = expression.range().start.index, expression.range().end.index
         self._edits.append((start, end, name))
         if "\n" in field.text():
             self._join_lines(field)
+
+    def _parse_field(self, expression: SgNode) -> ast.expr:
+        lines_before = expression.range().start.line
+        try:
+            if self._depth >= NESTING_LIMIT:
+                raise SyntaxError("too many nested f-strings", (self._path, 1, None, None))
+            statement: Any = _Translation(self._path, self._depth + 1).parse(f"({expression.text()})").body[0]
+        except SyntaxError as error:
+            raise SyntaxError(
+                error.msg, (self._path, lines_before + (error.lineno or 1), None, None)
+            ) from None
+        tree: ast.expr = ast.increment_lineno(statement.value, lines_before)
+        return tree
 
     def _join_lines(self, field: SgNode) -> None:
         """Drop the line breaks and comments inside the braces, and make up for the lines after them."""
         parts = [part for part in field.children() if part.kind() != "comment"]
         for before, after in pairwise(parts):
             self._edits.append((before.range().end.index, after.range().start.index, ""))
-        string, span = next(each for each in field.ancestors() if each.kind() == "string"), field.range()
-        if "r" not in string.children()[0].text().lower():
+        if not self._in_raw_string:
+            span = field.range()
             self._edits.append((span.end.index, span.end.index, "\\\n" * (span.end.line - span.start.line)))
 
     def _declare(self, owner: SgNode, name: SgNode, parameters: SgNode | None) -> None:

@@ -161,10 +161,10 @@ def workflow_state(name: str) -> Callable[[type[Model]], type[Model]]:
     return session_state
 
 
-class Deque:
+class Deque(deque[Any]):
     """A field type: `Deque[n]` keeps the last n strings, `Deque[T, n]` the last n of T. It starts empty."""
 
-    def __class_getitem__(cls, parameters: int | tuple[Any, int]) -> Any:
+    def __class_getitem__(cls, parameters: Any) -> Any:
         item, limit = parameters if isinstance(parameters, tuple) else (str, parameters)
         return Annotated[
             deque[item],  # type: ignore[valid-type]

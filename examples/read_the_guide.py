@@ -2,14 +2,14 @@
 
 from captain_hook import Allow, Block, Event, FilePath, Input, ReadFile, T, Tool, hook
 
-READ = T.tool_turn("Read", file_path="/work/app/docs/migrations.md")
+READ = T.tool_turn("Read", file_path="docs/migrations.md")
 
 hook(
     Event.PreToolUse,
     "Read docs/migrations.md before you change a migration.",
     block=True,
     only_if=[Tool.EditTools, FilePath("db/migrations/*")],
-    skip_if=[ReadFile("**/docs/migrations.md")],
+    skip_if=[ReadFile("docs/migrations.md")],
     tests={
         Input(file="db/migrations/008.sql", content="..."): Block(),
         Input(file="db/migrations/008.sql", content="...", transcript=READ): Allow(),

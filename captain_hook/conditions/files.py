@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from captain_hook.conditions.calls import ToolCondition
-from captain_hook.file import File
+from captain_hook.file import fits, from_root
 from captain_hook.langs import LANG_GLOBS
 from captain_hook.shell.scratch import is_scratch
 from captain_hook.tools import with_aliases
@@ -19,15 +19,7 @@ if TYPE_CHECKING:
 
 
 def _fits(evt: BaseHookEvent, globs: Sequence[str]) -> bool:
-    """Agents name files by absolute path, while people write `src/*.py`: a glob may fit either form."""
-    if evt.file is None:
-        return False
-    if evt.file.matches(*globs):
-        return True
-    if not any("/" in glob for glob in globs):
-        return False
-    plain, root = Path(os.path.normpath(evt.file)), evt.ctx.repo_root
-    return plain.is_relative_to(root) and File(plain.relative_to(root)).matches(*globs)
+    return evt.file is not None and fits(evt.file, globs, evt.ctx.repo_root)
 
 
 class FilePath(ToolCondition):
@@ -68,11 +60,8 @@ class TestFile(ToolCondition):
 
 
 def _is_test(evt: BaseHookEvent) -> bool:
-    if evt.file is None or not evt.file.is_test:
-        return False
     # A project that is itself kept below a folder called `tests` is not all tests.
-    root = evt.ctx.repo_root
-    return not evt.file.path.is_relative_to(root) or File(evt.file.path.relative_to(root)).is_test
+    return evt.file is not None and evt.file.is_test and from_root(evt.file, evt.ctx.repo_root).is_test
 
 
 class SourceEdits(ToolCondition):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from captain_hook.file import File
+from captain_hook.file import File, fits
 from captain_hook.history.search import with_subjects
 from captain_hook.history.span import Span
-from captain_hook.host import ask
+from captain_hook.host import ask, current
 from captain_hook.host.history import CallRow, CallStatus, CountCalls, Invocation, ToolResult
 from captain_hook.tools import ToolCallBase, parse_call, tool_matches
 from captain_hook.util.lazy import lazy
@@ -88,7 +88,8 @@ class ToolCalls:
 
     def touching(self, *globs: str) -> ToolCalls:
         """The reads and edits of a file that fits a glob."""
-        return self.named(FILE_TOOLS).where(lambda use: use.file and use.file.matches(*globs))
+        root = current().project
+        return self.named(FILE_TOOLS).where(lambda use: use.file and fits(use.file, globs, root))
 
     def count(self) -> int:
         """How many calls there are."""

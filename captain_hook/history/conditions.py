@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from captain_hook.cmd import CommandLine
 from captain_hook.conditions.base import Builtin
-from captain_hook.file import File
+from captain_hook.file import File, from_root
 from captain_hook.history.calls import EDIT_TOOLS
 from captain_hook.history.search import call_finder, latest
 from captain_hook.history.view import History, open_history
@@ -57,16 +57,14 @@ class TouchedFile(Builtin):
 
 
 class ReadFile(Builtin):
-    """A file whose path or base name fits a glob was read in this session."""
+    """A file that fits a glob was read in this session."""
 
     def __init__(self, *patterns: str, subagents: bool = True) -> None:
         self.patterns, self.subagents = _strings(self, patterns), subagents
         self.path_globs = self.patterns
 
     def check(self, evt: BaseHookEvent) -> bool:
-        return evt.ctx.t.has_call(
-            "Read", self.patterns, lambda path: File(path).matches(*self.patterns), self.subagents
-        )
+        return evt.ctx.t.has_file("Read", self.patterns, self.subagents)
 
 
 class RanCommand(Builtin):
@@ -223,7 +221,7 @@ class EditedSource(Builtin):
         root = evt.ctx.repo_root
 
         def is_source(path: str) -> bool:
-            file = File(path)
+            file = from_root(path, root)
             if not path or file.is_test or file.name.lower().endswith(self.exclude_suffixes):
                 return False
             is_dotfile = file.name.startswith(".") and not file.suffix

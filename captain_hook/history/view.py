@@ -9,11 +9,11 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from captain_hook.cmd import CommandLine
-from captain_hook.file import File
+from captain_hook.file import File, fits
 from captain_hook.history.calls import EDIT_TOOLS, ToolCalls, ToolUse
 from captain_hook.history.search import call_finder, in_sidechains, latest, text_finder
 from captain_hook.history.span import Events, Span
-from captain_hook.host import ask
+from captain_hook.host import ask, current
 from captain_hook.host.history import CatchUp, Entry, Head, ListOffered, OpenHistory
 from captain_hook.language import Clause, text_says
 from captain_hook.util.lazy import lazy
@@ -142,7 +142,12 @@ class History:
 
     def has_edit_to(self, *globs: str, subagents: bool = True) -> bool:
         """Whether a file that fits a glob was edited or written."""
-        return self.has_call(EDIT_TOOLS, globs, lambda path: File(path).matches(*globs), subagents)
+        return self.has_file(EDIT_TOOLS, globs, subagents)
+
+    def has_file(self, tools: str, globs: tuple[str, ...], subagents: bool) -> bool:
+        """Whether one of the tools was called on a file that fits a glob, read as `FilePath` reads it."""
+        root = current().project
+        return self.has_call(tools, (globs, root), lambda path: fits(path, globs, root), subagents)
 
     def has_read(self, substring: str, *, subagents: bool = True) -> bool:
         """Whether a file was read whose path contains this text."""

@@ -1,9 +1,11 @@
 """Hook files written for Python 3.13 mean the same on every Python that capthook runs on."""
 
 import ast
+import sys
 
 import pytest
 
+from captain_hook.new_syntax import NESTING_LIMIT, SOURCE_LIMIT
 from capthook.packs.imports import parse_source
 
 TYPES = """
@@ -85,3 +87,15 @@ def test_a_real_mistake_is_still_named_by_its_line(bench, mistake):
 
 def test_the_audit_sees_the_code_that_will_run():
     assert "os.system('x')" in ast.unparse(parse_source(b'type A = int\nf"{os.system("x")}"'))
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="this Python reads the syntax itself")
+def test_size_and_nesting_are_limited():
+    def nested(depth):
+        return b'f"{' * depth + b'"a"' + b'}"' * depth
+
+    padding = b"#" * (SOURCE_LIMIT - 100) + b"\n"
+    assert parse_source(padding + nested(NESTING_LIMIT)).body
+    for source in (padding * 2 + nested(1), nested(NESTING_LIMIT + 1)):
+        with pytest.raises(SyntaxError):
+            parse_source(source)
