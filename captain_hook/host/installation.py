@@ -1,0 +1,31 @@
+"""Requests about capthook's own files. They need no capability, and reveal no file's content."""
+
+import msgspec
+
+from captain_hook.host import Request
+
+
+class OwnFiles(msgspec.Struct, frozen=True):
+    """Absolute paths, each as it is named and with its links resolved."""
+
+    home: str
+    # Grants, switches, settings, the store, the socket and the user service.
+    data: list[str]
+    # The installed packages.
+    program: list[str]
+    # The agent's settings file that holds capthook's hook entries.
+    wiring: list[str]
+
+
+class ListOwnFiles(Request[OwnFiles], frozen=True):
+    pass
+
+
+class CheckSettings(Request[str | None], frozen=True):
+    """How this text, saved as one of the agent's settings files, would keep capthook from being called.
+
+    The reply ends a sentence that begins with "It". `is_wiring` is whether it replaces `OwnFiles.wiring`.
+    """
+
+    text: str
+    is_wiring: bool

@@ -1,0 +1,50 @@
+"""Tell a pack where capthook's own files are, and whether a new settings file would unwire it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import trio
+
+import captain_hook
+import capthook
+from captain_hook.host.installation import CheckSettings, ListOwnFiles, OwnFiles
+from capthook.capabilities.service import Asker, Service, Verb
+from capthook.claude.settings import user_settings
+from capthook.claude.unwiring import harm_of
+
+# Where the service managers keep our units, below the configuration folder and the home folder.
+SYSTEMD_UNITS = ("capthook.service", "capthook.socket", "sockets.target.wants/capthook.socket")
+SYSTEMD_OVERRIDES = ("capthook.service.d", "capthook.socket.d")
+LAUNCHD_AGENT = "Library/LaunchAgents/capthook.supervisor.plist"
+
+
+class Installation(Service):
+    def verbs(self) -> Iterable[Verb]:
+        return [Verb(ListOwnFiles, self._list), Verb(CheckSettings, self._check)]
+
+    async def _list(self, asker: Asker, _: ListOwnFiles) -> OwnFiles:
+        paths = self.context.paths
+        data = [paths.config_dir, paths.data_dir, paths.store, paths.log_dir, paths.run_dir]
+        # The user may have pointed the store at a folder that holds other things too.
+        data += [paths.state_dir] * (paths.state_dir.name == "capthook")
+        data += [paths.config_home / "systemd/user" / name for name in (*SYSTEMD_UNITS, *SYSTEMD_OVERRIDES)]
+        return OwnFiles(
+            os.path.realpath(paths.home),
+            _spellings([*data, paths.home / LAUNCHD_AGENT]),
+            _spellings(map(Path, (*capthook.__path__, *captain_hook.__path__))),
+            _spellings([user_settings(paths)]),
+        )
+
+    async def _check(self, asker: Asker, request: CheckSettings) -> str | None:
+        replaced = user_settings(self.context.paths) if request.is_wiring else None
+        return await trio.to_thread.run_sync(harm_of, request.text, replaced)
+
+
+def _spellings(places: Iterable[Path]) -> list[str]:
+    forms = (
+        form for place in places for form in (place, place.parent.resolve() / place.name, place.resolve())
+    )
+    return list(dict.fromkeys(map(str, forms)))
