@@ -9,7 +9,9 @@ FAIL = T.tool_turn("Bash", command="uv run pytest -q", is_error=True)
 
 
 def untested(evt):
-    since_last_edit = evt.ctx.t.after(tool="Edit|MultiEdit|Write")
+    history = evt.ctx.t
+    # If only subagents have edited, any run counts.
+    since_last_edit = history.after(tool="Edit|MultiEdit|Write") if history.edited_files else history
     return not any(since_last_edit.has_command(*argv) for argv in TEST_COMMANDS)
 
 
