@@ -47,6 +47,8 @@ class BinaryAnswer:
 
 @dataclass(frozen=True)
 class LabelAnswer:
+    """The likeliest option, and the odds of each."""
+
     choice: str
     probabilities: Mapping[str, float]
     confidence: float

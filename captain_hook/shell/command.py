@@ -40,6 +40,8 @@ class Word:
 
 @dataclass(frozen=True, slots=True)
 class Redirect:
+    """One redirect: `2>&1` has the `op` ">&", the `target` "1" and the `fd` 2."""
+
     op: str
     target: str
     fd: int | None = None

@@ -20,6 +20,8 @@ Scalar = str | int | bool
 
 @dataclass(frozen=True)
 class Operand:
+    """A positional argument: `count` words, or with "*" any number."""
+
     name: str
     count: int | Literal["*"] = 1
     default: Sequence[str] = ()
@@ -27,6 +29,8 @@ class Operand:
 
 @dataclass(frozen=True)
 class Option:
+    """An option and its spellings, such as `("-n", "--namespace")`. A `bool` one takes no value."""
+
     name: str
     flags: Sequence[str]
     type: type[str] | type[int] | type[bool] = str
@@ -51,6 +55,8 @@ class Arguments:
 
 @dataclass(frozen=True)
 class CommandSchema:
+    """How one program reads its arguments. `bind(call)` sorts a call's words by name."""
+
     program: str
     operands: Sequence[Operand] = ()
     options: Sequence[Option] = ()
