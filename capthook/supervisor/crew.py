@@ -27,6 +27,8 @@ from capthook.supervisor.switchboard import Switchboard
 # A rule is usually done long before a new worker could be, so a call waits this long for a busy one.
 QUEUE_SECONDS = 0.05
 SPARE_WORKER_SECONDS = 30
+# For a worker that only loaded its pack, to tell us which events the pack listens to.
+UNUSED_BUILTIN_SECONDS = 3
 FAILURES_BEFORE_BACKOFF = 3
 BACKOFF_LIMIT_SECONDS = 60
 LAUNCH_ATTEMPTS = 3
@@ -119,8 +121,7 @@ class Crew:
             if job := worker.overdue(now):
                 worker.stop(f"hung: it gave no answer in {job.patience:g} s")
             elif not worker.jobs and worker is not self._loading:
-                limit = min(idle_seconds, SPARE_WORKER_SECONDS) if position else idle_seconds
-                if now - worker.used_at >= limit:
+                if now - worker.used_at >= min(idle_seconds, self._idle_limit(worker, position)):
                     worker.stop("was retired")
                 elif self.pack.kind != "builtin" and worker.spins(now):
                     log.warning("%s kept computing between events, so its worker was stopped", self.pack.id)
@@ -129,6 +130,11 @@ class Crew:
     def stop(self) -> None:
         for worker in [*self.workers, *filter(None, [self._loading])]:
             worker.stop("was stopped with capthook")
+
+    def _idle_limit(self, worker: Link, position: int) -> float:
+        if self.pack.kind == "builtin" and worker.jobs_given == 1:
+            return UNUSED_BUILTIN_SECONDS
+        return SPARE_WORKER_SECONDS if position else float("inf")
 
     def _is_last_resort(self, worker: Link) -> bool:
         at_cap = len(self.workers) >= self._broker.context.config.workers_per_pack

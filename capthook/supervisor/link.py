@@ -59,6 +59,7 @@ class Link:
     ) -> None:
         self.pid: int = process.pid
         self.jobs: dict[int, Job] = {}
+        self.jobs_given = 0
         self.alive = True
         self.used_at = time.monotonic()
         self._process = process
@@ -81,6 +82,7 @@ class Link:
 
     def start(self, job: Job, order: Frame) -> None:
         self.jobs[job.id] = job
+        self.jobs_given += 1
         self.used_at = job.heard_at = time.monotonic()
         self._send(order)
 
