@@ -29,7 +29,7 @@ Every rule that comes with capthook, by pack. `capthook rules off PACK/ID` switc
 *Does* lists the outcomes that the rule's inline tests prove. A cap such as "once" counts for each session and
 agent. A rule with *Model* "yes" may [call a model](models.md), after a check that costs nothing.
 """
-HEADER = ["| Id | On | Fires when | Does | Model |", "|---|---|---|---|---|"]
+HEADER = ["| Id | On | Purpose | Does | Model |", "|---|---|---|---|---|"]
 CAPS = {1: "once", 2: "twice"}
 TIMINGS = {"later": "with the next event", "async": "in the background"}
 
@@ -53,7 +53,7 @@ def section(site: Site) -> Iterator[str]:
         cells = (
             f"`{info.id}`",
             listens_to(info),
-            info.summary,
+            info.summary.removesuffix("."),
             effect(rule),
             "yes" if info.uses_model else "no",
         )

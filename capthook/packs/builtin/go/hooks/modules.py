@@ -16,7 +16,7 @@ NOT_PROVIDED = "main.go:4:2: no required module provides package example.com/yam
 @on(
     Event.PostToolUseFailure,
     id="missing-module",
-    summary="A command fails because go.mod or go.sum lacks a module",
+    summary="Suggest `go mod tidy` when a command fails because go.mod or go.sum lacks a module",
     only_if=[Tool("Bash")],
     max_fires=1,
     tests={

@@ -41,7 +41,7 @@ def advise(evt: BaseHookEvent, package: str, test: str | None) -> HookResult | N
 @on(
     Event.PostToolUse,
     id="narrow-test",
-    summary="A `_test.go` file is edited, and the host is not saturated",
+    summary="Name the narrowest test run after an edit to a `_test.go` file, unless the host is saturated",
     only_if=[Tool.EditTools, FilePath("*_test.go")],
     max_fires=1,
     tests={
@@ -61,7 +61,7 @@ def edited_test(evt: BaseHookEvent) -> HookResult | None:
 @on(
     Event.PostToolUseFailure,
     id="rerun-failed-test",
-    summary="A test fails in a `go test` with no `-run`, and the host is not saturated",
+    summary="Name the one test to rerun when a `go test` with no `-run` fails, unless the host is saturated",
     only_if=[Tool("Bash")],
     programs=["go"],
     max_fires=1,

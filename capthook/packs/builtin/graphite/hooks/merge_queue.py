@@ -126,7 +126,7 @@ def queued(alias: str, enqueued: str, **more: object) -> dict[str, str]:
 @on(
     Event.PreToolUse,
     id="merge-queue",
-    summary="With ccx installed, a push or submit would give a new head to a pull request in the merge queue",
+    summary="Refuse a push or submit that gives a new head to a pull request in the merge queue (needs ccx)",
     only_if=[Tool("Bash")],
     programs=["push", "gt", "ccx"],
     tests={

@@ -50,7 +50,7 @@ note(
     ccx="Commit with `ccx vcs ship`, and branch with `ccx vcs stack new <name>`.",
     gt="Commit with `gt modify`, and branch with `gt create <name>`.",
     id="jj-write",
-    summary="A jj command changes the repository",
+    summary="Say that the stack lives in Graphite when a jj command changes the repository",
     programs=["jj"],
     tests={
         in_stack("jj log && jj new"): Warn("lives in Graphite"),
@@ -65,7 +65,7 @@ note(
     ccx="Commit and push with `ccx vcs ship`, and start a branch with `ccx vcs stack new <name>`.",
     gt="Start a branch with `gt create`, commit with `gt modify`, and push with `gt submit`.",
     id="raw-git",
-    summary="Plain git commits, pushes, or makes, renames or deletes a branch",
+    summary="Name the stack's own command when plain git commits, pushes or changes a branch",
     programs=["commit", "push", "branch", "checkout", "switch"],
     tests={
         in_stack("git add . && git commit -m fix"): Warn("ccx vcs ship"),
@@ -81,7 +81,7 @@ note(
     ccx="`ccx vcs push` forces only a rewritten branch, and refuses a remote head that it never held.",
     gt="`gt submit` checks the remote head first.",
     id="forced-push",
-    summary="A forced `git push` that is not rewritten to ccx",
+    summary="Name the safer command for a forced `git push` that is not rewritten",
     programs=["push"],
     tests={
         in_stack("git push --force"): Warn("ccx vcs push"),
@@ -96,7 +96,7 @@ note(
     ccx="Move the whole stack with `ccx vcs stack rebase` (ccx 0.65.0 or later) or `ccx vcs stack submit`.",
     gt="Move the whole stack with `gt sync` or `gt restack`.",
     id="rebase",
-    summary="`git rebase`, `git merge` or `git pull` moves one branch of a stack",
+    summary="Name the command that moves the whole stack at `git rebase`, `git merge` or `git pull`",
     programs=["rebase", "merge", "pull"],
     tests={
         in_stack("git rebase main"): Warn("ccx vcs stack rebase"),
@@ -111,7 +111,7 @@ note(
     ccx="Use `ccx vcs stack continue` or `ccx vcs stack abort` (ccx 0.65.0 or later).",
     where=lambda repository: repository.top.name.startswith("conflict-"),
     id="rebase-control",
-    summary="`git rebase --continue`, `--abort` or `--skip` runs in a ccx conflict workspace",
+    summary="Name ccx's controls at `git rebase --continue`, `--abort` or `--skip` in a conflict workspace",
     programs=["rebase"],
     tests={
         in_stack("git rebase --skip", {"git rev-parse --show-toplevel": "/conflict-api\n.git\n"}): Warn(

@@ -30,7 +30,7 @@ for verb, (advice, arguments) in ROUTES.items():
         f"`gt {verb}` runs as written, but ccx manages this stack.",
         ccx=advice,
         id=f"gt-{verb}",
-        summary=f"With ccx installed, `gt {verb}` runs and is not rewritten",
+        summary=f"Name the ccx command for a `gt {verb}` that runs as written (needs ccx)",
         programs=["gt"],
         tests={
             in_stack(f"gt {verb} {arguments}"): Warn("`ccx vcs "),

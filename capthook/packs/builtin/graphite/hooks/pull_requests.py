@@ -43,7 +43,7 @@ note(
     gt=REVIEW,
     despite_twin=True,
     id="review-first",
-    summary="A stack is submitted before any cc-review pass, unless the first prompt has a `ccx: role=` line",
+    summary="Ask for a review before a submit, unless cc-review ran or the first prompt has `ccx: role=`",
     programs=["gt", "ccx"],
     skip_if=[
         Annotated("role", scope="session"),
@@ -69,7 +69,7 @@ note(
     gt=PUBLISH,
     despite_twin=True,
     id="draft",
-    summary="A stack is submitted as a draft, and the user has not mentioned one",
+    summary="Question a draft submit when the user has not mentioned a draft",
     programs=["gt", "ccx"],
     skip_if=[UserSaid(r"\bdrafts?\b", scope="session")],
     tests={
@@ -84,7 +84,7 @@ note(
     "GitHub's fields miss Graphite's merge queue: a pull request that landed through it shows as closed.",
     ccx="Ask `ccx vcs pr status <n>` (ccx 0.64.1 or later) or `ccx vcs status`.",
     id="landing-state",
-    summary="With ccx installed, `gh pr view --json` asks for merge state before any ccx status command",
+    summary="Name ccx's status commands when `gh pr view --json` asks for merge state (needs ccx)",
     programs=["--json"],
     skip_if=[RanCommand(*command) for command in STATUS_COMMANDS],
     tests={

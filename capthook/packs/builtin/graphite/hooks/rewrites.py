@@ -15,7 +15,7 @@ from ._twins import LEASE, could_have_twin, twin
 @on(
     Event.PreToolUse,
     id="ccx-twins",
-    summary="With ccx installed, `gt submit`, a bare `gt restack` or a lease push becomes the ccx command",
+    summary="Rewrite `gt submit`, a bare `gt restack` or a lease push to its ccx twin (needs ccx)",
     only_if=[Tool("Bash")],
     programs=["gt", LEASE],
     tests={

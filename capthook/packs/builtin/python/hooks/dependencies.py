@@ -31,7 +31,7 @@ def is_own(module: str, folders: set[Path]) -> bool:
 @on(
     Event.PostToolUseFailure,
     id="missing-module",
-    summary="A command fails on a missing third-party module, and uv is in use",
+    summary="Suggest `uv sync` when a command fails on a missing third-party module (needs uv)",
     only_if=[Tool("Bash")],
     max_fires=1,
     tests={

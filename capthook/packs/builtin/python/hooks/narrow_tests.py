@@ -37,7 +37,7 @@ def advise(evt: BaseHookEvent, *selection: str) -> HookResult | None:
 @on(
     Event.PostToolUse,
     id="narrow-test",
-    summary="A `test_*.py` or `*_test.py` file is edited",
+    summary="Name the narrowest test run after an edit to a `test_*.py` or `*_test.py` file",
     only_if=[Tool.EditTools, FilePath("test_*.py", "*_test.py")],
     max_fires=1,
     tests={
@@ -54,7 +54,7 @@ def edited_test(evt: BaseHookEvent) -> HookResult | None:
 @on(
     Event.PostToolUseFailure,
     id="rerun-failed-test",
-    summary="A test fails in a pytest run that names no file or test",
+    summary="Name the one test to rerun when a pytest run that names no file or test fails",
     only_if=[Tool("Bash")],
     programs=["pytest"],
     max_fires=1,

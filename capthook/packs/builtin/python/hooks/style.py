@@ -181,6 +181,6 @@ styleguide(
     QuotedAnnotations,
     WidenedToAny,
     id="style",
-    summary="An edit adds a `_Private` name, branched import, lax `zip`, late constant, quoted type or `Any`",
+    summary="Flag a new `_Private` name, import in a branch, lax `zip`, late constant, quoted type or `Any`",
     max_fires=1,
 )

@@ -31,7 +31,7 @@ def last_anchor(file: Path) -> float | None:
 @on(
     Event.UserPromptSubmit,
     id="anchor-check",
-    summary="A prompt arrives 60 minutes or more after the last anchor check",
+    summary="Ask for the objective when a prompt arrives 60 minutes after the last check",
     skip_if=[PROJECT_IS_HOME],
     tests={
         Input(prompt="Next", file=LONG_AGO, env=IN_TEST_HOME): Warn("objective"),

@@ -28,7 +28,7 @@ class DecisionSettings(BundleSettings):
 @on(
     Event.PostToolUse,
     id="decision-log",
-    summary="An edit writes over 200 characters, or changes a file that is always logged",
+    summary="Log an edit that writes over 200 characters, or changes a file that is always logged",
     only_if=[Tool.EditTools],
     async_=True,
     respect_gitignore=False,

@@ -36,7 +36,7 @@ class EvalSettings(BundleSettings):
 @on(
     Event.PreToolUse,
     id="eval-overlap",
-    summary="A command looks like the evaluation of a model",
+    summary="Warn of overlap between training and test data when a command looks like an eval",
     only_if=[Tool("Bash")],
     tests={
         Input(command="python evaluate.py --split test"): Warn("0.95.*NEEDS-VERIFICATION"),

@@ -82,7 +82,7 @@ def given(setting: str, content: str, source: str = "startup") -> Input:
 @on(
     Event.SessionStart,
     id="memory-load",
-    summary="A session starts or resumes in a project with constraints, a memory index or a sprint contract",
+    summary="Load the project's constraints, memory index and success criteria as a session starts",
     skip_if=[PROJECT_IS_HOME],
     tests={
         given("CONSTRAINTS", "Never touch prod."): Warn(r"Active constraints.*\nNever touch prod"),

@@ -66,7 +66,7 @@ def limited(paths: Iterable[str]) -> Iterator[str]:
 @on(
     Event.PreToolUse,
     id="sacred-edit",
-    summary="An edit or a write reaches a SACRED file, directly or through a link",
+    summary="Refuse an edit or a write that reaches a SACRED file, directly or through a link",
     only_if=[Tool.EditTools],
     mandatory=True,
     respect_gitignore=False,
@@ -88,7 +88,7 @@ def guard_edit(evt: BaseHookEvent) -> HookResult | None:
 @on(
     Event.PreToolUse,
     id="sacred-command",
-    summary="A command would overwrite, move or remove a SACRED file",
+    summary="Refuse a command that would overwrite, move or remove a SACRED file",
     only_if=[Tool("Bash")],
     programs=[">", "find", *PROGRAMS],
     mandatory=True,
