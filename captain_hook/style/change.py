@@ -45,7 +45,8 @@ class Change:
     @cached_property
     def changed_lines(self) -> frozenset[int]:
         """The numbers of the lines in `source` that the edit wrote."""
-        old, new = (text.replace("\r\n", "\n").split("\n") for text in (self.pre, self.source))
+        texts = (text.removeprefix("\ufeff").replace("\r\n", "\n") for text in (self.pre, self.source))
+        old, new = (text.split("\n") for text in texts)
         head = _common_length(old, new)
         tail = _common_length(old[head:][::-1], new[head:][::-1])
         kept = Counter(old[head : len(old) - tail])

@@ -40,10 +40,13 @@ class Stack:
             (programs / name).chmod(0o755)
         (self._answers / "calls").write_text("")
         self.shell(f"""
-            git init -q -b main . && git init -q --bare .git/origin && git remote add origin "$PWD/.git/origin"
+            git init -q . && git switch -qc main
+            git init -q --bare .git/origin && git remote add origin "$PWD/.git/origin"
             git config user.name Test && git config user.email test@example.com
             git commit -q --allow-empty -m main
-            for name in {" ".join(BRANCHES)}; do git switch -qc $name; git commit -q --allow-empty -m $name; done
+            for name in {" ".join(BRANCHES)}; do
+                git switch -qc $name && git commit -q --allow-empty -m $name
+            done
             git switch -q api && git push -qu origin --all && touch .git/.graphite_repo_config
         """)
         for branch, number in NUMBERS.items():
