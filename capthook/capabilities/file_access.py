@@ -30,7 +30,7 @@ class FileAccess:
 
     def check_read(self, path: str) -> None:
         if not self.is_granted_to_read(path):
-            raise Refused(Capability(Cap.READ, path))
+            raise self._refusal(Cap.READ, path)
         if reach.is_secret(path, self._paths):
             raise OffLimits(path)
 
@@ -45,7 +45,7 @@ class FileAccess:
 
     def check_write(self, path: str) -> None:
         if not reach.covers(self._writable, path) and not self._is_named(Cap.WRITE, path):
-            raise Refused(Capability(Cap.WRITE, path))
+            raise self._refusal(Cap.WRITE, path)
         if self._protected.holds(path):
             raise OffLimits(path)
 
@@ -88,6 +88,17 @@ class FileAccess:
         mapping = self._pack.tools.get(self._call.tool or "")
         field = mapping.span_edit.path if mapping and mapping.span_edit else None
         return named_paths(self._call, self._paths.home, field)
+
+    def _refusal(self, cap: Cap, path: str) -> Refused:
+        """It names the declaration that would have served, since that grant holds in every project."""
+        for value in self._pack.declared.values(cap):
+            areas = (
+                self.named if value == reach.TOOL_PATHS else reach.areas([value], self._project, self._paths)
+            )
+            on_the_way = cap is Cap.WRITE and any(reach.within(area, path) for area in areas)
+            if Capability(cap, value) not in self._pack.held and (on_the_way or reach.covers(areas, path)):
+                return Refused(Capability(cap, value))
+        return Refused(Capability(cap, path))
 
     def _holds_tool_paths(self, cap: Cap) -> bool:
         return Capability(cap, reach.TOOL_PATHS) in self._pack.held

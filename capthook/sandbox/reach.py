@@ -65,15 +65,15 @@ def own_folders(pack: Pack, project: Path, paths: Paths) -> list[str]:
 
 
 def granted_reads(pack: Pack, project: Path, paths: Paths) -> list[str]:
-    return _areas(pack.held.values(Cap.READ), project, paths)
+    return areas(pack.held.values(Cap.READ), project, paths)
 
 
 def granted_writes(pack: Pack, project: Path, paths: Paths) -> list[str]:
-    return _areas(pack.held.values(Cap.WRITE), project, paths)
+    return areas(pack.held.values(Cap.WRITE), project, paths)
 
 
-def _areas(values: list[str], project: Path, paths: Paths) -> list[str]:
-    areas = []
+def areas(values: list[str], project: Path, paths: Paths) -> list[str]:
+    found = []
     real_project = os.path.realpath(project)
     trusted_links = too_broad(real_project, paths)
     for value in values:
@@ -82,8 +82,8 @@ def _areas(values: list[str], project: Path, paths: Paths) -> list[str]:
         area = os.path.normpath(os.path.join(real_project, expand_home(value, paths.home)))
         if within(area, str(project)):
             area = os.path.normpath(os.path.join(real_project, os.path.relpath(area, project)))
-        areas.append(area if within(area, real_project) and not trusted_links else os.path.realpath(area))
-    return areas
+        found.append(area if within(area, real_project) and not trusted_links else os.path.realpath(area))
+    return found
 
 
 def expand_home(path: str, home: Path) -> str:

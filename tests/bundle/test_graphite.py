@@ -192,7 +192,7 @@ def test_a_queued_parent_points_to_tip_only_and_a_queued_child_stops_only_a_stac
 
     stack.enqueue("web", "main")
     whole = [SUBMIT, "gt ss -u", "gt submit"]
-    assert refused(shared, [*whole, "gt submit -u", "ccx vcs ship -m fix"]) == whole
+    assert refused(shared, [*whole, "gt submit -u", "gt ss --no-stack", "ccx vcs ship -m fix"]) == whole
 
 
 def test_a_doubtful_lookup_allows_the_push(shared, stack):

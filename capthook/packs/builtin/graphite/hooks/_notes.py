@@ -15,7 +15,7 @@ from ._twins import twin
 
 def note(
     fits: Callable[[Step], bool],
-    fact: str,
+    fact: str | Callable[[BaseHookEvent], str],
     *,
     ccx: str,
     gt: str | None = None,
@@ -36,7 +36,7 @@ def note(
                 continue
             advice = ccx if repository.has_ccx else gt
             if advice and (despite_twin or not twin(step, line, repository)):
-                return evt.warn(f"{fact} {advice}")
+                return evt.warn(f"{fact(evt) if callable(fact) else fact} {advice}")
         return None
 
     options["only_if"] = [Tool("Bash"), LambdaCondition(lambda evt: any(map(fits, steps(evt))))]

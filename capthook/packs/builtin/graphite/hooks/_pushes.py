@@ -21,10 +21,7 @@ MOVES_HEAD = (
 )
 RESTACKS = ("gt restack", "ccx vcs stack restack")
 LEAVES_BRANCH = (
-    *(
-        f"gt {verb}"
-        for verb in ("create", "checkout", "co", "up", "u", "down", "d", "top", "t", "bottom", "b")
-    ),
+    *(f"gt {verb}" for verb in ("create", "checkout", "up", "down", "top", "bottom", "get")),
     *("ccx vcs stack new", "gh pr checkout"),
 )
 
@@ -141,9 +138,8 @@ def pushes(step: Step, checkout: Checkout, *, as_stack_submit: bool) -> list[Pus
         parents = [Push(push.branch, push.head, is_parent=True) for push in below if push.branch != tip]
         return [own, *parents]
     by_ccx = as_stack_submit or step.starts("ccx")
-    return _stack(
-        checkout, tip, upstack=by_ccx or step.has("-s --stack"), restacks=by_ccx or step.has("--restack")
-    )
+    whole = step.has("-s --stack") and not step.has("--no-stack") and "--stack=false" not in step.words
+    return _stack(checkout, tip, upstack=by_ccx or whole, restacks=by_ccx or step.has("--restack"))
 
 
 def _named(refspecs: list[tuple[str, str]], checkout: Checkout) -> Iterator[Push]:

@@ -18,7 +18,10 @@ CHDIR = {"git": ("-C",), "gt": ("--cwd",), "jj": ("-R", "--repository")}
 # With these the repository is not the folder's.
 ELSEWHERE = re.compile(r"(--git-dir|--work-tree|--repo)(=.*)?|-R")
 INERT = frozenset({"--help", "-h", "--dry-run", "--version"})
-GT_ALIASES = {"s": "submit", "ss": "submit --stack", "c": "create", "m": "modify", "r": "restack"}
+GT_ALIASES = {
+    "s": "submit", "ss": "submit --stack", "c": "create", "m": "modify", "r": "restack", "ab": "absorb",
+    "sq": "squash", "co": "checkout", "u": "up", "d": "down", "t": "top", "b": "bottom",
+}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+
 from captain_hook import Allow, Annotated, BaseHookEvent, LambdaCondition, RanCommand, T, UserSaid, Warn
 
 from ._examples import in_stack
@@ -14,7 +16,7 @@ LANDING_FIELDS = frozenset(
     {"state", "closed", "closedAt", "mergedAt", "mergedBy", "mergeCommit", "mergeable", "mergeStateStatus"}
 )
 STATUS_COMMANDS = (("ccx", "vcs", "pr", "status"), ("ccx", "vcs", "status"))
-REVIEW = "Read the diff for bugs before it goes out, with cc-review if you have it."
+REVIEW = "Give the diff a review for bugs before it goes out."
 PUBLISH = "Leave out `--draft` unless the user asked for one."
 
 
@@ -32,13 +34,23 @@ def asks_if_landed(step: Step) -> bool:
     )
 
 
+def is_reviewer(skill: str) -> bool:
+    return REVIEWER in skill.split(":")
+
+
 def used_reviewer_skill(evt: BaseHookEvent) -> bool:
-    return evt.ctx.t.has_call("Skill", REVIEWER, lambda skill: REVIEWER in skill.split(":"), True)
+    return evt.ctx.t.has_call("Skill", REVIEWER, is_reviewer, True)
+
+
+def review_state(evt: BaseHookEvent) -> str:
+    if shutil.which(REVIEWER) or any(map(is_reviewer, evt.ctx.t.skills)):
+        return f"No {REVIEWER} pass has run in this session."
+    return "This sends the stack to other people."
 
 
 note(
     submits,
-    "No review pass has run in this session.",
+    review_state,
     ccx=REVIEW,
     gt=REVIEW,
     despite_twin=True,
@@ -52,7 +64,8 @@ note(
         UserSaid(rf"(?<![\w/])/{REVIEWER}\b", scope="session"),
     ],
     tests={
-        in_stack("gt submit"): Warn("review"),
+        in_stack("gt submit"): Warn("^(?!.*cc-review).*review"),
+        in_stack("gt submit", transcript=[T.skills("cc-review:start")]): Warn("No cc-review pass"),
         in_stack("gt submit", transcript=[T.user("Say `ccx: role=fix` to it.")]): Warn(),
         in_stack("gt submit", transcript=[T.user("Fix CI.\nccx: role=fix")]): Allow(),
         in_stack("gt submit", transcript=T.tool_turn("Skill", skill="cc-review:start")): Allow(),
