@@ -1,4 +1,4 @@
-"""A guard in a project of 200,000 files, while the search for manifests runs, beside one in an empty project."""
+"""A guard among 200,000 files while the search for manifests runs, beside one in an empty project."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from capthook.claude import marketplace
 from tests.support.world import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -17,9 +18,8 @@ SACRED = "is marked SACRED"
 
 
 def enable(world):
-    world.cli("install", "--no-service")
-    settings = json.loads((world.paths.claude_dir / "settings.json").read_text())
-    settings["enabledPlugins"][PLUGIN] = True
+    settings = {"enabledPlugins": {PLUGIN: True}}
+    marketplace.register(world.paths, settings)
     world.write(world.paths.claude_dir / "settings.json", json.dumps(settings))
     install = {"scope": "user", "installPath": str(world.paths.data_dir / "marketplace/plugins/hooks-bundle")}
     roster = {"version": 2, "plugins": {PLUGIN: [install]}}
