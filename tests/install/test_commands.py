@@ -42,4 +42,6 @@ def test_the_wheel_is_complete_with_and_without_a_compiler(home, compiler):
         "capthook/contrib/systemd/capthook.socket",
         "capthook/contrib/launchd/capthook.supervisor.plist",
         "capthook/packs/builtin/general/pack.toml",
+        "capthook/plugins/hooks-bundle/.claude-plugin/plugin.json",
+        "capthook/plugins/hooks-bundle/capt-hook/pack.toml",
     }

@@ -19,8 +19,18 @@ CHDIR = {"git": ("-C",), "gt": ("--cwd",), "jj": ("-R", "--repository")}
 ELSEWHERE = re.compile(r"(--git-dir|--work-tree|--repo)(=.*)?|-R")
 INERT = frozenset({"--help", "-h", "--dry-run", "--version"})
 GT_ALIASES = {
-    "s": "submit", "ss": "submit --stack", "c": "create", "m": "modify", "r": "restack", "ab": "absorb",
-    "sq": "squash", "co": "checkout", "u": "up", "d": "down", "t": "top", "b": "bottom",
+    "s": "submit",
+    "ss": "submit --stack",
+    "c": "create",
+    "m": "modify",
+    "r": "restack",
+    "ab": "absorb",
+    "sq": "squash",
+    "co": "checkout",
+    "u": "up",
+    "d": "down",
+    "t": "top",
+    "b": "bottom",
 }
 
 

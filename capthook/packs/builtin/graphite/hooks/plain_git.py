@@ -32,7 +32,7 @@ def writes_with_jj(step: Step) -> bool:
 def forces_push(step: Step) -> bool:
     return step.starts("git push") and (
         step.has("-f --force --force-with-lease")
-        or any(word[0] == "+" for word in step.operands(PUSH_VALUED))
+        or any(word[:1] == "+" for word in step.operands(PUSH_VALUED))
     )
 
 
@@ -87,6 +87,7 @@ note(
         in_stack("git push --force"): Warn("ccx vcs push"),
         in_stack("git push --force-with-lease=api:1234abc"): Warn(),
         in_stack("git push --force-with-lease"): Allow(),
+        in_stack("git push ''"): Allow(),
     },
 )
 

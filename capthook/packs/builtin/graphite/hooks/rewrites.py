@@ -36,7 +36,7 @@ def use_twins(evt: PreToolUseEvent) -> HookResult | None:
     twins: defaultdict[str, set[str | None]] = defaultdict(set)
     for step in line:
         repository = graphite_repository(evt, step.folder) if could_have_twin(step) else None
-        twins[step.run.source].add(repository and twin(step, line, repository))
+        twins[step.run.source].add(twin(step, line, repository) if repository else None)
     agreed = {source: text for source, (text, *others) in twins.items() if text and not others}
     if not agreed:
         return None

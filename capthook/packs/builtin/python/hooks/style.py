@@ -4,7 +4,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from captain_hook import Allow, Input, Warn
 from captain_hook.style import Change, StyleRule, Violation, styleguide
@@ -25,9 +27,23 @@ def writing(content: str, old: str | None = None, file: str = "app.py") -> Input
     return Input(file=file, content=content, old=old)
 
 
-class PrivateNames(StyleRule):
+class Triggered(StyleRule):
+    """A rule that reads the file's tree only if a line of the edit matches `trigger`."""
+
+    trigger: ClassVar[str]
+
+    def check(self, change: Change) -> Iterable[Violation]:
+        lines, trigger = change.source.removeprefix("\ufeff").split("\n"), re.compile(self.trigger)
+        return self.find(change) if any(trigger.search(lines[n - 1]) for n in change.changed_lines) else ()
+
+    def find(self, change: Change) -> Iterable[Violation]:
+        return super().check(change)
+
+
+class PrivateNames(Triggered):
     """Name classes and constants without a leading underscore, and list exports in `__all__`: {violations}"""
 
+    trigger = r"^\s*(class\s+)?_"
     tests = {
         writing("class _Cache: ..."): Warn(r"_Cache \(line 1\)"),
         writing("_LIMIT = 3"): Warn("_LIMIT"),
@@ -36,7 +52,7 @@ class PrivateNames(StyleRule):
         writing("class _Fake: ...", file="tests/test_app.py"): Allow(),
     }
 
-    def check(self, change: Change) -> Iterator[Violation]:
+    def find(self, change: Change) -> Iterator[Violation]:
         known = {found.label for found in PRIVATE.violations(change.pre_tree)}
         return (found for found in PRIVATE.violations(change.tree) if found.label not in known)
 
@@ -60,9 +76,10 @@ class PrivateModules(StyleRule):
             yield Violation(1, path.name)
 
 
-class ImportsInControlFlow(StyleRule):
+class ImportsInControlFlow(Triggered):
     """Move these imports out of the branch or loop, to the top of the file or function: {violations}"""
 
+    trigger = "import"
     match = (
         m.imports
         & m.child_of(m.control_flow)
@@ -82,9 +99,10 @@ class ImportsInControlFlow(StyleRule):
     }
 
 
-class StrictZip(StyleRule):
+class StrictZip(Triggered):
     """Pass `strict=` to `zip()`, or the longer input is cut off unnoticed: {violations}"""
 
+    trigger = "zip"
     match = (m.calls("zip") & ~m.kwarg("strict")).where(
         lambda call: len(call.args) > 1 or any(isinstance(argument, ast.Starred) for argument in call.args)
     )
@@ -95,9 +113,10 @@ class StrictZip(StyleRule):
     }
 
 
-class LateConstants(StyleRule):
+class LateConstants(Triggered):
     """Put constants above the functions and classes of their module or class: {violations}"""
 
+    trigger = r"^\s*[A-Z_][A-Z0-9_]*\s*[:=]"
     tests = {
         writing("def f(): ...\nLIMIT = 3"): Warn(r"LIMIT \(line 2\)"),
         writing("class A:\n    def f(self): ...\n    LIMIT: int = 3"): Warn("LIMIT"),
@@ -105,7 +124,7 @@ class LateConstants(StyleRule):
         writing("class A: ...\nDEFAULT = A()\nALL = [DEFAULT]"): Allow(),
     }
 
-    def check(self, change: Change) -> Iterator[Violation]:
+    def find(self, change: Change) -> Iterator[Violation]:
         for scope in (m.module | m.cls).over(change.tree):
             # A constant that is built from what is defined here has to come after it.
             defined: set[str] = set()
@@ -125,9 +144,10 @@ def stored_names(statement: ast.AST) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-class QuotedAnnotations(StyleRule):
+class QuotedAnnotations(Triggered):
     """This file postpones its annotations, so drop the quotes: {violations}"""
 
+    trigger = r"""(^|[:>\[|,])\s*["']"""
     match = m.forward_ref & m.under(m.future_annotations)
     tests = {
         writing(f"{FUTURE}def f(node: 'Node'): ..."): Warn("'Node'"),
@@ -136,9 +156,10 @@ class QuotedAnnotations(StyleRule):
     }
 
 
-class WidenedToAny(StyleRule):
+class WidenedToAny(Triggered):
     """`Any` hides a type error and fixes nothing. Restore the type, or name the right one: {violations}"""
 
+    trigger = "Any"
     tests = {
         writing("def f(x: Any): ...", old="def f(x: int): ..."): Warn(r"f\.x \(line 1\)"),
         writing("def f() -> typing.Any: ...", old="def f() -> str: ..."): Warn(),
@@ -147,7 +168,7 @@ class WidenedToAny(StyleRule):
         writing("def f(x: Any, y): ...", old="def f(x: Any): ..."): Allow(),
     }
 
-    def check(self, change: Change) -> Iterator[Violation]:
+    def find(self, change: Change) -> Iterator[Violation]:
         is_any = m.ref("Any").matches
         before = list(annotations_in(change.pre_tree))
         # An overloaded name has several annotations.

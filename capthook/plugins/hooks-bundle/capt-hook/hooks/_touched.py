@@ -71,7 +71,9 @@ class Touched:
             return
         for root in run.args[:start] or [Value(".")]:
             for folder in self._paths(run.locate(root)):
-                yield from (path for path in self._walk(folder) if _passes(os.path.basename(path), tests))
+                for path in self._walk(folder):
+                    if all(_passes(os.path.basename(path), *test) for test in tests):
+                        yield path
 
     def _walk(self, top: str) -> Iterator[str]:
         if os.path.basename(top.rstrip("/")) in GENERATED:
@@ -97,10 +99,10 @@ def _find_tests(words: tuple[str, ...]) -> list[tuple[str, str]] | None:
     return tests
 
 
-def _passes(name: str, tests: list[tuple[str, str]]) -> bool:
-    checks = {
-        "-name": lambda pattern: fnmatchcase(name, pattern),
-        "-iname": lambda pattern: fnmatchcase(name.lower(), pattern.lower()),
-        "-type": lambda kinds: "f" in kinds,
-    }
-    return all(checks[test](value) for test, value in tests if test in checks)
+def _passes(name: str, test: str, value: str) -> bool:
+    match test:
+        case "-name":
+            return fnmatchcase(name, value)
+        case "-iname":
+            return fnmatchcase(name.lower(), value.lower())
+    return test != "-type" or "f" in value
