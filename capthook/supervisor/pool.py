@@ -10,7 +10,7 @@ import trio
 
 from capthook.capabilities.broker import Broker
 from capthook.packs.pack import Pack
-from capthook.supervisor.crew import Crew
+from capthook.supervisor.crew import UNUSED_BUILTIN_SECONDS, Crew
 from capthook.supervisor.switchboard import Switchboard
 
 WATCH_SECONDS = 0.25
@@ -87,10 +87,19 @@ class Pool:
         for job in (job for crew in self._all() for worker in crew.workers for job in worker.jobs.values()):
             job.heard_at += seconds + WATCH_SECONDS
 
+    def _thin_builtins(self, now: float) -> None:
+        """They are quick to start again, so memory need not grow with the number of open projects."""
+        crews = (crew for crew in self._crews.values() if crew.pack.kind == "builtin")
+        workers = sorted((worker for crew in crews for worker in crew.workers), key=lambda w: -w.used_at)
+        for worker in workers[self._broker.context.config.idle_builtin_workers :]:
+            if not worker.jobs and now - worker.used_at >= UNUSED_BUILTIN_SECONDS:
+                worker.stop("was retired")
+
     def _tend(self, idle_seconds: float) -> None:
         now = time.monotonic()
         for crew in self._crews.values():
             crew.tend(now, idle_seconds)
+        self._thin_builtins(now)
         for crew in self._outgoing:
             crew.tend(now, float("inf") if crew.wanted else 0)
         self._outgoing = [crew for crew in self._outgoing if crew.workers or crew.busy]

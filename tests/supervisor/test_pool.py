@@ -128,6 +128,21 @@ def test_idle_workers_retire_and_come_back(world):
     assert world.bash("reboot").decision == "deny"
 
 
+def test_only_the_builtin_workers_that_were_used_last_stay(world):
+    world.configure("idle_builtin_workers = 1")
+    first = world.project
+    for _ in range(2):
+        world.hooks('hook(Event.PreToolUse, "seen")')
+        assert world.bash("reboot").decision == "deny"
+        last, _ = world.project, world.new_project()
+    expected = {("local", str(first)), ("local", str(last)), ("builtin:general", str(last))}
+
+    eventually(lambda: {(w["pack"], w["project"]) for w in world.status()["workers"]} == expected)
+
+    world.project = first
+    assert world.bash("reboot").decision == "deny"
+
+
 def test_a_later_rule_never_delays_and_its_note_arrives_once(shared):
     shared.program("hold", WAITS_FOR_A_FILE)
     shared.hooks(
