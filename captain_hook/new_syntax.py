@@ -62,9 +62,13 @@ class _Translation(ast.NodeTransformer):
         self._in_scope: dict[str, str] = {}
 
     def parse(self, text: str) -> ast.Module:
-        from ast_grep_py import SgRoot
+        from captain_hook.ast_grep.syntax import parse_tree
 
-        pending = [SgRoot(text, "python").root()]
+        try:
+            pending = [parse_tree(text, "py")]
+        except ValueError:
+            # Too costly to translate, so it keeps its own error.
+            pending = []
         while pending:
             pending += self._blank(pending.pop())
         pieces, done = [], 0

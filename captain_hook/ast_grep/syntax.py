@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 SOURCE_LIMIT = 2_000_000
+# tree-sitter's cost is quadratic in the length of a bash pipeline, and of a run of Python comments.
+PIPE_LIMIT = 4000
+COMMENT_WORK_LIMIT = 200_000_000
+_COMMENT_RUN = re.compile(r"(?:#.*\s*)++")
 # ast-grep knows each of our keys and these longer names. Any other makes it panic, past `except Exception`.
 _LONG_NAMES = {
     "csharp": "cs",
@@ -83,7 +87,7 @@ def matches(source: str, lang: str, pattern: str) -> bool:
 
 def find_kinds(source: str, lang: str, kinds: Collection[str]) -> Iterator[SyntaxNode]:
     """The outermost nodes of these tree-sitter kinds, in source order."""
-    pending = [_parse(source, lang)]
+    pending = [parse_tree(source, lang)]
     while pending:
         node = pending.pop()
         if node.kind() in kinds:
@@ -104,17 +108,24 @@ def rewrite(source: str, lang: str, pattern: str, replacement: str) -> str:
     return "".join([*pieces, source[done:]])
 
 
-def _parse(source: str, lang: str) -> SgNode:
+def parse_tree(source: str, lang: str) -> SgNode:
+    """The root of ast-grep's own tree. Raises `ValueError` for code that would cost too much to parse."""
     from ast_grep_py import SgRoot
 
     if len(source) > SOURCE_LIMIT:
         raise ValueError(f"code of more than {SOURCE_LIMIT:,} characters is not parsed")
+    lang = check_language(lang)
+    if lang == "bash" and source.count("|") > PIPE_LIMIT:
+        raise ValueError(f"shell code with more than {PIPE_LIMIT:,} pipes is not parsed")
+    runs = _COMMENT_RUN.findall(source) if lang == "py" else ()
+    if sum(len(run) * run.count("\n") for run in runs) > COMMENT_WORK_LIMIT:
+        raise ValueError("Python with thousands of comment lines in a row is not parsed")
     # A lone surrogate, which JSON can carry, becomes one other character, so that indexes still hold.
-    return SgRoot(source.encode(errors="replace").decode(), check_language(lang)).root()
+    return SgRoot(source.encode(errors="replace").decode(), lang).root()
 
 
 def _search(source: str, lang: str, pattern: str) -> list[SgNode]:
-    root = _parse(source, lang)
+    root = parse_tree(source, lang)
     try:
         return root.find_all(pattern=pattern)
     except RuntimeError as error:
@@ -143,7 +154,7 @@ def _fill(template: str, bound: set[str], node: SgNode, source: str) -> str:
 
 def _matched_end(command: SgNode, pattern: str) -> int:
     """`cat $F` also matches `cat a b`. The arguments that the pattern never reached must survive."""
-    wanted = _parse(pattern, "bash").named_children()[0]
+    wanted = parse_tree(pattern, "bash").named_children()[0]
     if "$$$" in pattern or not command.kind() == wanted.kind() == "command":
         return command.range().end.index
     return command.children()[: len(wanted.children())][-1].range().end.index

@@ -96,6 +96,6 @@ def test_size_and_nesting_are_limited():
 
     padding = b"#" * (SOURCE_LIMIT - 100) + b"\n"
     assert parse_source(padding + nested(NESTING_LIMIT)).body
-    for source in (padding * 2 + nested(1), nested(NESTING_LIMIT + 1)):
+    for source in (padding * 2 + nested(1), nested(NESTING_LIMIT + 1), b"#\n" * 50_000 + nested(1)):
         with pytest.raises(SyntaxError):
             parse_source(source)

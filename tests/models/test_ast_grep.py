@@ -30,6 +30,13 @@ def test_oversized_code_is_refused():
         ast_grep.matches("x" * (SOURCE_LIMIT + 1), "py", "x")
 
 
+@pytest.mark.parametrize(("lang", "piece", "cause"), [("bash", "a | ", "pipes"), ("py", "# c\n", "comment")])
+def test_code_that_parses_in_quadratic_time_is_refused(lang, piece, cause):
+    assert ast_grep.matches(piece * 500 + "x", lang, "x")
+    with pytest.raises(ValueError, match=cause):
+        ast_grep.matches(piece * 70_000 + "x", lang, "x")
+
+
 def test_deep_nesting_does_not_crash():
     assert touched_comment_blocks("", "[" * 5000 + "]" * 5000 + " // deep", "js")[0].text == "// deep"
 
