@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from captain_hook.ast_grep import CommentBlock, touched_comment_blocks
 
-# A larger file is not parsed: that would hold up the edit.
-SOURCE_LIMIT = 300_000
+# A larger or minified file is not parsed: that would hold up the edit.
+SOURCE_LIMIT = 120_000
+LINE_LIMIT = 5000
 HEADER_LINES = 30
 
 _HASH = r"#.*(?:\s*\n[ \t]*#.*)*"
@@ -24,7 +25,7 @@ SYNTAX = {
     **dict.fromkeys(("lua", "hs"), ("-", _DASH)),
 }
 
-_GENERATED = r"(?i)@generated|\bdo not (?:edit|modify)\b|\b(?:auto-?|automatically |code )generated\b"
+_GENERATED = r"(?i)@generated|\bdo not (?:edit|modify)\b|\b(?:auto\w*[- ]?|code )generated\b|generated auto"
 _LICENCE = (
     r"(?i)\bcopyright\b.{0,80}(?:\d{4}|\(c\)|\bauthors\b|\binc\b)|\bcopyright \(c\)|\xa9|\bSPDX-"
     r"|all rights reserved|\blicen[sc]ed (?:under|to)\b|permission is hereby granted|redistribution and use"
@@ -41,7 +42,7 @@ _DIRECTIVE = (
     r"|(?:Parameters?|Returns|Throws)\b[ \w]*:)"
 )
 # All that follows is a tag's text, a test's expected output, a script's help, or metadata.
-_REFERENCE = r"[@\\][a-z]\w+|(?i:(?:unordered )?output:$|usage:)|BEGIN INIT INFO"
+_REFERENCE = r"[@\\][a-z]\w+|(?i:(?:unordered )?output:$|usage:)|BEGIN INIT INFO|Local Variables:|<(?:code|pre|example)>$"
 _DOCUMENTED = {"rb": r"(?:def|class|module)\b", "go": r"[A-Z]\w*\b(?![.,]| :=)"}
 
 
@@ -53,7 +54,7 @@ def long_comments(before: str, after: str, lang: str) -> list[CommentBlock]:
     if not suspects or suspects <= _long_runs(before, lang):
         return []
     lines = after.split("\n")
-    if re.search(_GENERATED, "\n".join(lines[:HEADER_LINES])):
+    if max(map(len, lines)) > LINE_LIMIT or re.search(_GENERATED, "\n".join(lines[:HEADER_LINES])):
         return []
     blocks = (block for block in touched_comment_blocks(before, after, lang) if block.too_long)
     return [block for block in blocks if _is_long_prose(block, _code_after(block, lines), lang)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from itertools import filterfalse, islice
 
 from captain_hook import Allow, BaseHookEvent, Block, Event, FileFixture, HookResult, Input, T, Tool, Warn, on
 from captain_hook.ast_grep import CommentBlock, lang_for_path
@@ -19,14 +19,19 @@ _LONG = "# First we read it.\n# Then we parse it.\n# Then we check it.\n# Then w
 _OLD = FileFixture(name="app.py", content=_LONG)
 
 
-def is_moved(evt: BaseHookEvent, comment: CommentBlock) -> bool:
-    """Whether the agent has just read this comment, or cut it from another place."""
-    lines = words_of(comment)
-    for use in islice(reversed(evt.ctx.t.tool_calls.named("Read|Edit|Bash")), CALLS_SEARCHED):
-        seen = f"{use.input.get('old_string', '')}\n{use.result.content if use.result else ''}"
-        if all(line in seen for line in lines):
-            return True
-    return False
+def was_long(comment: CommentBlock) -> bool:
+    return comment.previous is not None and comment.previous.too_long
+
+
+def newly_written(evt: BaseHookEvent, comments: list[CommentBlock]) -> list[CommentBlock]:
+    """Leave out those that the agent has just read, or cut from another place."""
+    if not comments:
+        return []
+    calls = islice(reversed(evt.ctx.t.tool_calls.named("Read|Edit|Bash")), CALLS_SEARCHED)
+    seen = "\n".join(
+        f"{use.input.get('old_string', '')}\n{use.result and use.result.content}" for use in calls
+    )
+    return [comment for comment in comments if not all(line in seen for line in words_of(comment))]
 
 
 def describe(comments: list[CommentBlock]) -> str:
@@ -63,8 +68,8 @@ def long_comment(evt: BaseHookEvent) -> HookResult | None:
         return None
     if OTHERS_CODE.intersection(evt.file.parts).difference(evt.ctx.repo_root.parts):
         return None
-    old = [comment for comment in comments if comment.previous and comment.previous.too_long]
-    if new := [comment for comment in comments if comment not in old and not is_moved(evt, comment)]:
+    old = list(filter(was_long, comments))
+    if new := newly_written(evt, list(filterfalse(was_long, comments))):
         return evt.block(
             f"{describe(new)}\nKeep only what the code cannot say, and make the edit again. "
             "A longer account belongs in the docs or the commit message."

@@ -24,7 +24,7 @@ from ._judge import finding
 # From the cheapest up.
 FAMILIES = ("haiku", "sonnet", "opus", "fable")
 # A job is named by a verb that opens a clause, so "list the review comments" is no review.
-ORDER = r"(?im)(?:^\W*|[.:;,]\s+|\b(?:and|then|please|to) )"
+ORDER = r"(?im)(?:^\W{0,8}|[.:;,]\s+|\b(?:and|then|please|to) )"
 PROSE = (
     rf"{ORDER}(?:(?:re)?write|draft|polish)\b[^.\n]{{0,50}}"
     r"\b(?:docs|documentation|readme|guide|tutorial|post|announcement|release notes|essay|proposal)\b"

@@ -18,10 +18,10 @@ from captain_hook import (
 
 # An order starts a clause, which leaves out "don't go back to planning" and "why did you enter plan mode".
 BACK_TO_PLANNING = (
-    r"(?:^|[.!,;:\n]\s*|\b(?:please|let['\u2019]?s|and|now|you to|(?:we|you) (?:should|need to)) )"
+    r"(?:^|[.!,;:\n] {0,4}|\b(?:please|let['\u2019]?s|and|now|you to|(?:we|you) (?:should|need to)) )"
     r"(?:(?:(?:go|get|switch|drop|return|step) )?(?:back )?(?:in)?to (?:plan mode|planning)"
     r"|(?:re-?)?enter plan mode|re-?plan)"
-    r"(?=\s*(?:[.!,;:\n]|$)| (?:mode|and|first|before|this|it|now|please)\b)"
+    r"(?= ?(?:[.!,;:\n]|$)| (?:mode|and|first|before|this|it|now|please)\b)"
 )
 
 _PLAN = "/home/dev/.claude/plans/parser.md"

@@ -17,7 +17,7 @@ def git_calls(evt: BaseHookEvent, verb: str) -> list[Call]:
 @on(
     Event.PreToolUse,
     id="lazy-fetch",
-    summary="Nudge `git cat-file -e`, which fetches a missing object in a partial clone",
+    summary="`git cat-file -e` runs with lazy fetch on, so a partial clone would download the object",
     only_if=[Tool("Bash")],
     programs=["cat-file"],
     max_fires=1,
@@ -42,7 +42,7 @@ def lazy_fetch(evt: BaseHookEvent) -> HookResult | None:
 @on(
     Event.PreToolUse,
     id="log-count",
-    summary="Nudge a `git log` count that comes after `--`, where it is read as a path",
+    summary="A `git log` count comes after `--`, where it is read as a path",
     only_if=[Tool("Bash")],
     programs=["log"],
     max_fires=1,

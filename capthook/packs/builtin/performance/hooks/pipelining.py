@@ -4,22 +4,12 @@ from __future__ import annotations
 
 import re
 
-from captain_hook import (
-    Allow,
-    BaseHookEvent,
-    Event,
-    HookResult,
-    Input,
-    Signal,
-    Signals,
-    T,
-    Tool,
-    Warn,
-    nudge,
-    on,
-)
+from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, T, Tool, Warn, on
 from captain_hook.cmd import Run
 
+RECENT_MESSAGES = 6
+# A line with none of these words starts no check and waits for none, so it does not wake the pack.
+CHECKING = ("test", "check", "verify", "build", "bench", "sleep", "wait", "watch", "gh ", "tail -f", ".log")
 LONG_SLEEP_SECONDS = 60
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -38,32 +28,43 @@ HELD_FIX = (
 )
 
 
-def after_saying(text: str) -> Input:
-    return Input(command="git status", transcript=[T.user("Fix the parser."), T.assistant(text)])
+def after_saying(text: str, command: str = "gh run view 12") -> Input:
+    return Input(command=command, transcript=[T.user("Fix the parser."), T.assistant(text)])
 
 
-nudge(
-    "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree if "
-    "the check reads these files, and drop it if the result says otherwise.",
+def holds_a_fix(text: str) -> bool:
+    return any(re.search(f"(?i){held}", text) for held in HELD_FIX)
+
+
+@on(
+    Event.PostToolUse,
     id="held-fix",
-    summary="Nudge an agent that holds a known fix until a check finishes",
-    events=Event.PostToolUse,
-    signals=Signals(
-        [Signal(pattern=pattern, weight=1, flags=re.IGNORECASE) for pattern in HELD_FIX],
-        threshold=1,
-        window=2,
-    ),
+    summary="The agent says that it will hold a known fix until a check finishes, and then runs or polls one",
+    only_if=[Tool("Bash", "Monitor", "TaskOutput", "ScheduleWakeup")],
+    programs=CHECKING,
     max_fires=1,
+    later=True,
     tests={
-        after_saying("I'm holding the fix until the test suite finishes."): Warn(pattern="worktree"),
+        after_saying("I'm holding the fix until the test suite finishes.", "pytest"): Warn("worktree"),
         after_saying("I'll wait for CI to finish before applying the patch."): Warn(),
         after_saying("Once the verification run comes back, I'll make the change."): Warn(),
-        after_saying("I'll apply the fix after the tests finish."): Warn(),
+        after_saying("I'll apply the fix after the tests finish.", "sleep 30"): Warn(),
+        after_saying("I'll apply the fix after the tests finish.", "git diff"): Allow(),
         after_saying("I'll wait for CI before merging the fix."): Allow(),
         after_saying("While the tests run I'll write the fix."): Allow(),
         after_saying("I won't hold the fix until the tests finish."): Allow(),
     },
 )
+def held_fix(evt: BaseHookEvent) -> HookResult | None:
+    if evt.cmd and not any(word in evt.cmd.raw for word in CHECKING):
+        return None
+    recent = evt.ctx.turn.recent(RECENT_MESSAGES).events
+    if any(holds_a_fix(entry.text) for entry in recent if entry.role == "assistant"):
+        return evt.warn(
+            "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree "
+            "if the check reads these files, and drop it if the result says otherwise."
+        )
+    return None
 
 
 def blocks_for_long(run: Run) -> bool:
@@ -77,7 +78,7 @@ def blocks_for_long(run: Run) -> bool:
 @on(
     Event.PreToolUse,
     id="idle-wait",
-    summary="Nudge a long wait that runs in the foreground",
+    summary="A sleep of a minute or more, or a watch of CI, runs in the foreground",
     only_if=[Tool("Bash")],
     programs=["sleep", "gh"],
     max_fires=1,

@@ -10,6 +10,8 @@ from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Tool, W
 from captain_hook.cmd import Call, CommandSchema, Operand, Option, Target
 
 SHALLOW = 2
+# About 20,000 tracked files.
+LARGE_INDEX_BYTES = 2_000_000
 BROAD = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?|(?:/private)?(?:/var)?/tmp|.*/\.claude/worktrees")
 
 
@@ -58,6 +60,16 @@ def is_broad(target: Target) -> bool:
     return bool(BROAD.fullmatch(str(path))) or str(path) == os.path.realpath(os.path.expanduser("~"))
 
 
+def is_slow_repository(call: Call, root: Target) -> bool:
+    """ripgrep skips what git ignores, so for it only a repository of very many files is slow."""
+    if root.path is None or not root.is_repo_root:
+        return False
+    if call.name != "rg" or any(re.fullmatch(r"-[a-zA-Z]*u+|--no-ignore", word) for word in call.args):
+        return True
+    index = root.path / ".git" / "index"
+    return index.is_file() and index.stat().st_size > LARGE_INDEX_BYTES
+
+
 def searched_roots(call: Call) -> list[Target]:
     arguments = SEARCHERS[call.name].bind(call)
     if not arguments.complete or not (call.name == "rg" or "recursive" in arguments.values):
@@ -87,7 +99,7 @@ def walked_roots(call: Call) -> list[Target]:
 @on(
     Event.PreToolUse,
     id="broad-find",
-    summary="Nudge a deep `find` that starts at /, a home or a temporary root",
+    summary="A deep `find` starts at /, a home or a temporary root",
     only_if=[Tool("Bash")],
     programs=["find"],
     max_fires=1,
@@ -111,7 +123,7 @@ def broad_find(evt: BaseHookEvent) -> HookResult | None:
 @on(
     Event.PreToolUse,
     id="broad-search",
-    summary="Nudge a recursive search with no file filter at /, a home, a repository or a temporary root",
+    summary="A recursive search with no file filter starts at /, a home, a repository or a temporary root",
     only_if=[Tool("Bash")],
     programs=list(SEARCHERS),
     max_fires=1,
@@ -127,8 +139,10 @@ def broad_find(evt: BaseHookEvent) -> HookResult | None:
     },
 )
 def broad_search(evt: BaseHookEvent) -> HookResult | None:
-    roots = (root for call in evt.cmd.calls() if call.name in SEARCHERS for root in searched_roots(call))
-    if any(is_broad(root) or root.is_repo_root for root in roots):
+    calls = (call for call in evt.cmd.calls() if call.name in SEARCHERS)
+    if any(
+        is_broad(root) or is_slow_repository(call, root) for call in calls for root in searched_roots(call)
+    ):
         return evt.warn(
             "This search reads every file under a large root. Name a subfolder, or filter the files "
             "(`rg -g '*.py'`, `grep --include='*.py'`)."

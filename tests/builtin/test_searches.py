@@ -1,0 +1,27 @@
+"""The slow-search nudge, in a real repository."""
+
+import pytest
+
+from capthook.packs.builtin.performance.hooks.searches import LARGE_INDEX_BYTES
+
+
+@pytest.mark.parametrize(
+    ("command", "index_bytes", "nudged"),
+    [
+        ("grep -rn needle .", 0, True),
+        ("grep -rn needle src", 0, False),
+        ("grep -rn --include='*.py' needle .", 0, False),
+        ("rg -n needle", 0, False),
+        ("rg -uu needle", 0, True),
+        ("rg -n needle", LARGE_INDEX_BYTES + 1, True),
+        ("git log | rg needle", LARGE_INDEX_BYTES + 1, False),
+    ],
+)
+def test_a_search_of_the_whole_repository_is_nudged_if_it_would_be_slow(
+    module_world, command, index_bytes, nudged
+):
+    module_world.new_session()
+    module_world.write("src/app.py", "")
+    module_world.write(".git/index", "x" * index_bytes)
+
+    assert ("large root" in module_world.bash(command).context) is nudged
