@@ -14,7 +14,7 @@ from captain_hook.history.calls import EDIT_TOOLS, ToolCalls, ToolUse
 from captain_hook.history.search import call_finder, in_sidechains, latest, text_finder
 from captain_hook.history.span import Events, Span
 from captain_hook.host import ask, current
-from captain_hook.host.history import CatchUp, Entry, Head, ListOffered, OpenHistory
+from captain_hook.host.history import CatchUp, Entry, EntryKind, Head, ListOffered, OpenHistory
 from captain_hook.language import Clause, text_says
 from captain_hook.util.lazy import lazy
 
@@ -168,8 +168,7 @@ class History:
 
     def prompts(self, last: int | None = None) -> list[str]:
         """What the user said, oldest first: all of it, or the `last` few prompts."""
-        positions = list(islice(chain.from_iterable(self.span.positions("prompt")), last))
-        return [entry.text for entry in self.span.read(reversed(positions))]
+        return self._texts("prompt", last)
 
     @lazy
     def user_text(self) -> str:
@@ -201,12 +200,13 @@ class History:
         find = text_finder("text", lambda text: re.search(pattern, text) is not None)
         return latest(self.span, ("mentions", pattern), find) is not None
 
+    def replies(self, last: int | None = None) -> list[str]:
+        """What the agent said, oldest first: all of it, or its `last` few replies."""
+        return self._texts("reply", last)
+
     def assistant_text(self, n: int = 10, max_per_msg: int = 500) -> str:
         """The agent's last `n` replies, oldest first, each cut to `max_per_msg` characters."""
-        positions = list(islice(chain.from_iterable(self.span.positions("reply")), n))
-        return "\n---\n".join(
-            entry.text.strip()[:max_per_msg] for entry in self.span.read(reversed(positions))
-        )
+        return "\n---\n".join(text.strip()[:max_per_msg] for text in self.replies(n))
 
     def render(self, messages: int | None = 15) -> str:
         """The last messages (None for as many as fit) as text for a model."""
@@ -218,6 +218,10 @@ class History:
                 break
             shown.append(text)
         return "\n".join(filter(None, reversed(shown)))
+
+    def _texts(self, kind: EntryKind, last: int | None) -> list[str]:
+        positions = list(islice(chain.from_iterable(self.span.positions(kind)), last))
+        return [entry.text for entry in self.span.read(reversed(positions))]
 
     def _between(self, start: int, stop: int) -> History:
         return History(self.span.between(start, stop))

@@ -1,6 +1,6 @@
 """The comment budget counts prose, and only what an edit writes."""
 
-import argparse
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -81,7 +81,7 @@ def test_what_is_not_long_prose_passes(name, newline):
 
 
 def test_reindenting_a_real_file_touches_none_of_its_long_comments():
-    source = Path(argparse.__file__).read_text()[:40_000].rpartition("\nclass ")[0]
+    source = Path(textwrap.__file__).read_text()
     indented = "if True:\n" + "".join(f"    {line}\n" for line in source.splitlines())
 
     assert long_comments("", source, "py") != []

@@ -65,14 +65,6 @@ def test_an_ordinary_session_of_100_calls_is_left_in_peace(shared, model):
     decisions = session.decisions()
     assert len(decisions) <= 3 and {row["verdict"] for row in decisions} == {"warn"}, decisions
     assert 1 <= len(model.requests) <= 5
-    print(
-        decisions,
-        len(model.requests),
-        *shared.query(
-            "select pack,rule,sum(runs) r,sum(microseconds)/sum(runs) us, max(slowest) from rule_runs group by 1,2"
-        ),
-        sep="\n",
-    )
 
 
 def test_the_review_sees_the_sessions_own_source_once(shared, model):

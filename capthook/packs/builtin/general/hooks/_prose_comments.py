@@ -42,7 +42,10 @@ _DIRECTIVE = (
     r"|(?:Parameters?|Returns|Throws)\b[ \w]*:)"
 )
 # All that follows is a tag's text, a test's expected output, a script's help, or metadata.
-_REFERENCE = r"[@\\][a-z]\w+|(?i:(?:unordered )?output:$|usage:)|BEGIN INIT INFO|Local Variables:|<(?:code|pre|example)>$"
+_REFERENCE = (
+    r"[@\\][a-z]\w+|(?i:(?:unordered )?output:$|usage:)"
+    r"|BEGIN INIT INFO|Local Variables:|<(?:code|pre|example)>$"
+)
 _DOCUMENTED = {"rb": r"(?:def|class|module)\b", "go": r"[A-Z]\w*\b(?![.,]| :=)"}
 
 

@@ -23,7 +23,7 @@ from captain_hook import (
 from ._interactive import can_use_interactively
 from ._judge import is_likely
 
-RECENT_MESSAGES = 6
+REPLIES = 2
 CLOSING_CHARACTERS = 1200
 ASIDE = (
     r"(?i)\bwhile (?:I|we)(?:['\u2019]m|['\u2019]re| am| are) (?:here|at it|in (?:here|there|this))"
@@ -70,8 +70,7 @@ _ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
     },
 )
 def detour(evt: BaseHookEvent) -> HookResult | None:
-    recent = evt.ctx.turn.recent(RECENT_MESSAGES).events
-    asides = [entry.text for entry in recent if entry.role == "assistant" and re.search(ASIDE, entry.text)]
+    asides = [text for text in evt.ctx.turn.replies(REPLIES) if re.search(ASIDE, text)]
     # One remark is followed by several edits, and is judged with the first.
     if not (asides and evt.ctx.s.once(ascii(asides[-1]), scope="asides")):
         return None

@@ -17,6 +17,7 @@ from captain_hook import (
     ModelError,
     T,
     UsedSkill,
+    UsedTool,
     Waiting,
     Warn,
     model_ready,
@@ -38,11 +39,14 @@ FRESHNESS = """
 """
 DOC_GLOBS = ("*.md", "*.mdx", "*.rst", "*.adoc")
 NOT_MANUALS = r"(?i)(?:^|/)(?:\.|change|history|news|plans?/|vendor/|node_modules/)"
-DEFINED = r"\b(?:def|class|func(?: \([^)\n]*\))?|function|fn|interface|struct|enum|type) ([A-Za-z]\w{2,})"
-OPTION = r"""["'](--[a-z][\w-]+)["']|(?:[Ee]nv|environ)\b[^\n]{0,12}?\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)"""
+KEYWORD = r"\b(?:def|class|func(?: \([^)\n]*\))?|function|fn|interface|struct|enum|type) "
+DEFINED, SIGNATURE = rf"{KEYWORD}([A-Za-z]\w{{2,}})", rf"{KEYWORD}[A-Za-z]\w*(?: ?[(<\[{{:=]| struct).*"
+OPTION = r"""["']--[a-z][\w-]+["']|(?:[Ee]nv|environ)\b.{0,12}?\b[A-Z][A-Z0-9]*_[A-Z0-9_]+"""
 ANY_OPTION = r"(?<![\w-])--[a-z]|\b[A-Z]+_[A-Z]"
 DOC_LINES = 60
 NAMES_LIMIT = 40
+
+EDITED_IN_THIS_TURN = UsedTool("Edit", "MultiEdit", "Write")
 
 _EDIT = T.tool_turn("Edit", file_path="app.py")
 _FLAG = '+parser.add_argument("--force")\n'
@@ -57,7 +61,7 @@ def _stop(diff: str, *calls: object, docs: str = "README.md", **given: Any) -> I
     Event.Stop,
     id="code-review",
     summary="The agent stops, and a model finds a bug or a breach of STYLEGUIDE.md in its uncommitted source",
-    only_if=[EditedSource()],
+    only_if=[EDITED_IN_THIS_TURN, EditedSource()],
     skip_if=[Waiting(), UsedSkill("code-review")],
     max_fires=1,
     uses_model=True,
@@ -84,11 +88,10 @@ def is_manual(path: str) -> bool:
     return File(path).matches(*DOC_GLOBS) and not re.search(NOT_MANUALS, path)
 
 
-def changed_options(diff: str) -> set[str]:
-    """The command-line options and environment variables that the diff adds or removes."""
+def changed(diff: str, pattern: str) -> set[str]:
+    """The matches that only the added lines have, or only the removed ones."""
     added, removed = (
-        {"".join(groups) for groups in re.findall(OPTION, "\n".join(re.findall(side, diff)))}
-        for side in (r"(?m)^\+.*", r"(?m)^-.*")
+        set(re.findall(pattern, "\n".join(re.findall(side, diff)))) for side in (r"(?m)^\+.*", r"(?m)^-.*")
     )
     return added ^ removed
 
@@ -106,7 +109,7 @@ def mentions(evt: BaseHookEvent, pages: list[str], wanted: str) -> list[str]:
     Event.Stop,
     id="docs-freshness",
     summary="The agent stops after changing an option or a documented name, and a model finds the docs stale",
-    only_if=[EditedSource()],
+    only_if=[EDITED_IN_THIS_TURN, EditedSource()],
     skip_if=[Waiting()],
     max_fires=1,
     uses_model=True,
@@ -122,12 +125,13 @@ def docs_freshness(evt: BaseHookEvent) -> HookResult | None:
     if not model_ready() or any(map(is_manual, edited_paths(evt))):
         return None
     diff = source_diff(evt)
-    options, names = changed_options(diff), set(re.findall(DEFINED, diff))
-    if not (options or names):
+    options = changed(diff, OPTION)
+    if not (options or changed(diff, SIGNATURE)):
         return None
     listed = git_paths(evt, "ls-files", "-z", "--cached", "--", *DOC_GLOBS)
     pages = [page for page in listed if is_manual(page)]
-    # A name counts where it is written as code. For a new option, the others show where it belongs.
+    # A name counts where it is written as code. For a new name or option, the others show where it belongs.
+    names = set(re.findall(DEFINED, diff))
     wanted = [rf"[`.]{name}\b|\b{name}\(" for name in sorted(names)[:NAMES_LIMIT]]
     lines = mentions(evt, pages, "|".join([*wanted, ANY_OPTION] if options else wanted))
     if not (lines or (options and pages)):

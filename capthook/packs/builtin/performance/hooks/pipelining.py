@@ -7,19 +7,20 @@ import re
 from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, T, Tool, Warn, on
 from captain_hook.cmd import Run
 
-RECENT_MESSAGES = 6
+REPLIES = 2
 # A line with none of these words starts no check and waits for none, so it does not wake the pack.
 CHECKING = ("test", "check", "verify", "build", "bench", "sleep", "wait", "watch", "gh ", "tail -f", ".log")
 LONG_SLEEP_SECONDS = 60
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
-GAP = r"[^.!?\n]{0,60}?"
+GAP = r".{0,60}?"
 CHECK = r"\b(?:tests?|suite|CI|build|checks|verification|verifier|benchmarks?|pipeline|review|run)\b"
 ENDS = r"\b(?:finish|complete|return|report|end|done|(?:comes?|is|are) back)"
 FIX = r"\b(?:fix|patch|change|edit)(?:e?s)?\b"
 # Pushing or merging only after a check is right, so only making the fix counts.
 MAKE = rf"\b(?:(?:apply|mak|writ|start|implement)(?:e|ing)?\b{GAP}{FIX}|fix(?:ing)?\b(?= (?:it|th|a\b)))"
 WILL = r"\bI(?:['\u2019]ll| will)"
+LATER = "until|while|wait|once|after|when"
 HELD_FIX = (
     rf"(?<!not )(?<!n't )\b(?:hold(?:ing)?|defer(?:ring)?)\b{GAP}{FIX}{GAP}\b(?:until|while)\b{GAP}{CHECK}",
     rf"(?<!not )(?<!n't )\bwait(?:ing)? (?:for|on|until)\b{GAP}{CHECK}{GAP}\b(?:before|then)\b{GAP}{MAKE}",
@@ -33,7 +34,8 @@ def after_saying(text: str, command: str = "gh run view 12") -> Input:
 
 
 def holds_a_fix(text: str) -> bool:
-    return any(re.search(f"(?i){held}", text) for held in HELD_FIX)
+    sentences = (part for part in re.split(r"[.!?\n]", text) if re.search(LATER, part.lower()))
+    return any(re.search(f"(?i){held}", sentence) for sentence in sentences for held in HELD_FIX)
 
 
 @on(
@@ -58,8 +60,7 @@ def holds_a_fix(text: str) -> bool:
 def held_fix(evt: BaseHookEvent) -> HookResult | None:
     if evt.cmd and not any(word in evt.cmd.raw for word in CHECKING):
         return None
-    recent = evt.ctx.turn.recent(RECENT_MESSAGES).events
-    if any(holds_a_fix(entry.text) for entry in recent if entry.role == "assistant"):
+    if any(map(holds_a_fix, evt.ctx.turn.replies(REPLIES))):
         return evt.warn(
             "You know the fix, so do not hold it while the check runs. Write it now, in a separate worktree "
             "if the check reads these files, and drop it if the result says otherwise."

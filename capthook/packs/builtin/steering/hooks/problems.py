@@ -8,7 +8,7 @@ from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, T, Tool
 
 # Both remarks follow a check, and the agent soon runs another command. So no other tool wakes the pack.
 AFTER_A_COMMAND = Event.PostToolUse | Event.PostToolUseFailure
-MESSAGES = 12
+REPLIES = 4
 
 PROBLEM = r"\b(?:bugs?|fail(?:s|ed|ures?|ing)?|errors?|crash(?:es)?|broken|leaks?|races?|issues?|problems?)\b"
 NOT_MINE = (
@@ -38,8 +38,7 @@ def after_saying(text: str, *then: object, prompt: str = "Add the flag.") -> Inp
 
 def remarks(evt: BaseHookEvent) -> list[str]:
     """What the agent has just said, in lower case. An earlier turn's closing words were for the user."""
-    said = (entry.text for entry in evt.ctx.turn.recent(MESSAGES).events if entry.role == "assistant")
-    return [text.lower().replace("\u2019", "'") for text in said if text]
+    return [text.lower().replace("\u2019", "'") for text in evt.ctx.turn.replies(REPLIES)]
 
 
 def dismisses(text: str) -> bool:
