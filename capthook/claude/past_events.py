@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from captain_hook.host.history import Entry, ToolResult
 from capthook.claude.recordings import Details, Line, Recording
 from capthook.claude.transcript_files import sidechain_files, sidechain_type
+from capthook.supervisor.calls import Anchor
 
 # An event waits this many lines for the result that tells more about it.
 LOOKAHEAD = 500
@@ -40,6 +41,7 @@ class Raised:
     """A hook event. `fields` is its payload."""
 
     time: str
+    agent: str
     name: str
     fields: dict[str, Any]
     # Until a later line is read, it is not known whether, or with what, the event was raised.
@@ -58,8 +60,21 @@ class PastSession:
         self.subagents = {agent: Recording(file, moved) for agent, file in sidechain_files(path).items()}
 
     def moments(self) -> Iterator[Moment]:
-        subagents = (self._subagent(agent, recording) for agent, recording in self.subagents.items())
-        return heapq.merge(self._read(self.main, "", {}), *subagents, key=attrgetter("time"))
+        """Subagents cannot see each other, so between two of the main agent's moments each has one run."""
+        waiting: list[tuple[str, int, Moment, Iterator[Moment]]] = []
+        for number, (agent, recording) in enumerate(self.subagents.items()):
+            if first := next(rest := self._subagent(agent, recording), None):
+                heapq.heappush(waiting, (first.time, number, first, rest))
+        for main in itertools.chain(self._read(self.main, "", {}), [None]):
+            while waiting and (main is None or waiting[0][0] < main.time):
+                _, number, first, rest = heapq.heappop(waiting)
+                for moment in itertools.chain([first], rest):
+                    if main and moment.time >= main.time:
+                        heapq.heappush(waiting, (moment.time, number, moment, rest))
+                        break
+                    yield moment
+            if main:
+                yield main
 
     def flaws(self) -> Iterator[tuple[str, str]]:
         """What was wrong with each file, once they have been read."""
@@ -71,7 +86,7 @@ class PastSession:
         identity = {"agent_id": agent, "agent_type": sidechain_type(recording.path)}
         if (opening := recording.opening()) and (entry := opening.record.entry):
             fields = {**self._shared(), **identity, "cwd": entry.cwd, "hook_event_name": "SubagentStart"}
-            yield Raised(entry.timestamp, "SubagentStart", fields)
+            yield Raised(entry.timestamp, agent, "SubagentStart", fields)
         yield from self._read(recording, agent, identity)
 
     def _read(self, recording: Recording, own: str, identity: dict[str, str]) -> Iterator[Moment]:
@@ -197,7 +212,7 @@ class _Agent:
         event.is_open = True
 
     def _raise(self, name: str, **fields: Any) -> Raised:
-        event = Raised(self._time, name, {**self._shared, "hook_event_name": name, **fields})
+        event = Raised(self._time, self._name, name, {**self._shared, "hook_event_name": name, **fields})
         self._moments.append(event)
         return event
 
@@ -221,17 +236,23 @@ def _as_typed(prompt: str) -> str:
     return prompt
 
 
-def apply_to_tasks(tasks: dict[str, dict[str, Any]], event: Raised) -> None:
-    """Keep a task list as it stood after this event."""
+def tasks_after(tasks: dict[str, dict[str, Any]], event: Raised) -> dict[str, dict[str, Any]]:
+    """A task list, by id, as this event left it."""
     if event.name != "PostToolUse" or event.fields["tool_name"] not in ("TaskCreate", "TaskUpdate"):
-        return
+        return tasks
     given, response = event.fields["tool_input"], event.fields["tool_response"]
     if isinstance(response, dict) and isinstance(made := response.get("task"), dict):
-        tasks[str(made.get("id"))] = {**given, **made}
-    elif given.get("status") == "deleted":
-        tasks.pop(str(given.get("taskId")), None)
-    else:
-        tasks.get(str(given.get("taskId")), {}).update(given)
+        return {**tasks, str(made.get("id")): {**given, **made}}
+    updated = {
+        key: {**task, **given} if key == str(given.get("taskId")) else task for key, task in tasks.items()
+    }
+    return {key: task for key, task in updated.items() if task.get("status") != "deleted"}
+
+
+def anchor_for(fields: Mapping[str, Any]) -> Anchor | None:
+    """A session that bypassed permissions was launched so that it could. Other flags leave no trace."""
+    bypasses = fields.get("permission_mode") == "bypassPermissions"
+    return Anchor(0, 0, ("claude", "--dangerously-skip-permissions")) if bypasses else None
 
 
 def past_environment(environ: Mapping[str, str], project: Path, entrypoint: str) -> dict[str, str]:

@@ -1,48 +1,83 @@
-"""A past session as it stood at one moment: its history and its task list."""
+"""A past session as it stood at each event: its history and its task list."""
 
 from __future__ import annotations
 
 import os
+from collections import deque
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from captain_hook.host.history import Entry
-from capthook.claude.past_events import Raised, Written, apply_to_tasks
+from capthook.claude.past_events import Raised, Written, tasks_after
 from capthook.claude.recordings import Recording
 from capthook.claude.transcript import parse_line
 from capthook.claude.transcript_files import spawning_call
-from capthook.supervisor.calls import Call
 from capthook.supervisor.history.conversation import Conversation, Transcript
-from capthook.supervisor.history.hook_calls import present_of
 from capthook.supervisor.history.reading import Reading
 from capthook.supervisor.history.session import MAIN, SessionHistory
+from capthook.supervisor.history.snapshot import Present
+
+# How many entries from before a batch travel with it. Rules mostly read the last few.
+ENTRIES_CARRIED = 16
+_encode = msgspec.msgpack.Encoder().encode
+
+
+@dataclass(frozen=True, slots=True)
+class Instant:
+    """It stays true while the history grows by lines of the same agent."""
+
+    reading: Reading
+    # The encoded answer to `OpenHistory`.
+    head: bytes
+    tasks: dict[str, dict[str, Any]]
+    turn: int
 
 
 class Past:
-    """The index is fed line by line, and never reads ahead."""
-
     def __init__(self, main: Recording) -> None:
-        self.tasks: dict[str, dict[str, Any]] = {}
-        self.prompts = 0
+        # The agent whose lines came last.
+        self.agent = MAIN
+        self._entries: deque[tuple[int, bytes]] = deque()
+        self._tasks: dict[str, dict[str, Any]] = {}
+        self._turn = 0
         self._permission_mode = "default"
         self._history = SessionHistory(main.path)
         self._history.main.transcript = _Recorded(main)
 
     def add(self, written: Written) -> None:
         record, _, offset, size = written.line
-        if record.entry or record.work:
-            conversation = self._conversation(written.agent, written.recording)
-            conversation.index.add(record, offset, size)
+        conversation = self._conversation(written.agent, written.recording)
+        if record.entry:
+            self._entries.append((len(conversation.index), _encode(record.entry)))
             self._history.note_change(conversation)
+        conversation.index.add(record, offset, size)
+
+    def turn_to(self, agent: str) -> None:
+        self.agent = agent
+        self._entries.clear()
+
+    def take_entries(self) -> dict[int, bytes]:
+        """The agent's latest entries, encoded, by position."""
+        entries = dict(self._entries)
+        while len(self._entries) > ENTRIES_CARRIED:
+            self._entries.popleft()
+        return entries
 
     def witness(self, event: Raised) -> None:
-        apply_to_tasks(self.tasks, event)
-        self.prompts += event.name == "UserPromptSubmit"
+        self._tasks = tasks_after(self._tasks, event)
+        self._turn += event.name == "UserPromptSubmit"
         # Only prompts record the mode, so a subagent's events take it from the main agent's.
         self._permission_mode = event.fields.setdefault("permission_mode", self._permission_mode)
 
-    def reading(self, call: Call) -> Reading:
-        agent = MAIN if call.event == "SubagentStart" else call.agent_id
-        return Reading(self._history, agent, present_of(self._history.conversation(agent), call))
+    def instant(self, event: Raised) -> Instant:
+        pending = event.fields["tool_use_id"] if event.name in ("PreToolUse", "PermissionRequest") else None
+        # A subagent that is only starting has no past but its parent's.
+        agent = MAIN if event.name == "SubagentStart" else event.agent
+        reading = Reading(self._history, agent, Present(pending))
+        head = reading.open(root=False)
+        return Instant(reading, _encode(head) if agent == event.agent else b"", self._tasks, self._turn)
 
     def _conversation(self, agent: str, recording: Recording) -> Conversation:
         conversation = self._history.conversation(agent)

@@ -1,33 +1,35 @@
-"""One set of packs in an engine of its own, which says what its rules make of each past event."""
+"""One set of packs in an engine of its own, which says what its rules make of past events."""
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import itertools
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import trio
 
 from captain_hook.catalog import RuleInfo
+from capthook.claude.past_events import anchor_for
 from capthook.claude.payloads import Payload
 from capthook.insight.inventory import load_packs
 from capthook.packs.discovery import awake
 from capthook.packs.pack import ActivePacks, Pack
 from capthook.packs.trial import describe_failure
 from capthook.paths import Paths
-from capthook.replay.past import Past
+from capthook.replay.batch import Batch, PostalBallot, Step
+from capthook.replay.past import Instant
 from capthook.replay.stand_ins import Memory, StandIns
 from capthook.sandbox.frames import Loaded
 from capthook.supervisor import failures
-from capthook.supervisor.ballot import Ballot
 from capthook.supervisor.calls import Call, Decision, Outcome, Session, Verdict
 from capthook.supervisor.engine import Engine, open_engine
-from capthook.supervisor.switches import Switches
 
 NOTICES_KEPT = 20
-_session_numbers = itertools.count()
+_numbers = itertools.count()
 
 
 @dataclass
@@ -43,26 +45,9 @@ class Ruling:
     faults: list[str] = field(default_factory=list)
 
 
-class _StandingSwitches(Switches):
-    """The user's switches as the replay began, and more rules left out. A pause is for live sessions."""
-
-    def __init__(self, paths: Paths, project: Path) -> None:
-        super().__init__(paths)
-        super().refresh()
-        self.is_off = super().muted(project)
-        self.left_out: set[tuple[str, str]] = set()
-
-    def refresh(self) -> None:
-        pass
-
-    def pause_notice(self) -> None:
-        return None
-
-    def muted(self, project: Path) -> Callable[[str, str], bool]:
-        return lambda pack, rule: (pack, rule) in self.left_out
-
-
 class Rulebook:
+    """Within a `session`: `add` some of one agent's events, `judge` them, and so on."""
+
     def __init__(self, engine: Engine, active: ActivePacks, project: Path, *, models: bool) -> None:
         # The rules that take part, and those left out because they ask a model, by pack and id.
         self.rules: dict[tuple[str, str], RuleInfo] = {}
@@ -71,90 +56,113 @@ class Rulebook:
         # What a live session's user would have been told.
         self.notices: dict[str, None] = {}
         self._engine = engine
-        self._active = replace(active, problems=(), notices=())
+        self._active = active
         self._project = project
         self._models = models
-        self._stand_ins = StandIns(engine.broker)
-        self._switches = engine.switches = _StandingSwitches(engine.context.paths, project)
-        self._heard: dict[str, set[str]] = {"now": set(), "later": set()}
+        self._awake = lru_cache(256)(lambda cwd: awake(self._active, project, cwd))
+        self._heard: set[tuple[str, bool]] = set()
+        self._faults: dict[str, int] = {}
+        self._waiting: list[tuple[Step, Ruling]] = []
+        self._stand_ins = StandIns()
+        engine.broker.stand_in(self._stand_ins.verbs())
 
     async def load(self) -> None:
+        self._engine.switches.refresh()
         for pack, loaded in (await load_packs(self._engine, self._active.packs, self._project)).items():
             self._enrol(pack, loaded)
 
     def listens_to(self, event: str) -> bool:
-        return event in self._heard["now"] or event in self._heard["later"]
+        return (event, False) in self._heard or (event, True) in self._heard
 
     @contextlib.contextmanager
-    def session(self, past: Past) -> Iterator[Session]:
+    def session(self) -> Iterator[None]:
         # Not the recorded id, under which the store may hold tickets.
-        session = Session(f"replay-{next(_session_numbers)}", self._project)
-        self._stand_ins.memories[session] = Memory(past)
-        try:
-            yield session
-        finally:
-            self._keep_notices(session)
-            del self._stand_ins.memories[session]
-            self._engine.broker.forget(session)
+        self._session = Session(f"replay-{next(_numbers)}", self._project)
+        self._stand_ins.memory = Memory()
+        yield
+        self._keep_notices()
+        self._engine.broker.forget(self._session)
 
-    async def judge(self, payload: Payload, session: Session, env: Mapping[str, str]) -> Ruling:
-        call = payload.call(session, env, trio.current_time())
+    def add(self, payload: Payload, env: Mapping[str, str], instant: Callable[[], Instant]) -> Ruling:
+        """The ruling is empty until `judge` has run."""
+        self._session.anchor = self._session.anchor or anchor_for(payload.fields)
+        call, ruling = payload.call(self._session, env, trio.current_time()), Ruling()
         call.dry_run, call.replayed, call.allow_models = True, True, self._models
-        # Notices wait in the session, apart from what rules tell the user.
-        call.abilities = replace(call.abilities, tells_user=False)
-        self._stand_ins.memories[session].begin(call)
-        ruling = Ruling()
-        if call.event in self._heard["now"]:
-            self._count(call, await self._engine.decide(call, self._active), ruling)
-        if call.event in self._heard["later"] and (ruling.verdict, call.event) != ("block", "PreToolUse"):
-            self._count(call, await self._after_reply(call), ruling)
+        # The agent had been held once already, and no rule may hold it again.
+        if not call.payload.get("stop_hook_active"):
+            now = self._add_step(call, instant, ruling, is_later=False)
+            later = self._add_step(call, instant, ruling, is_later=True)
+            if later and call.event == "PreToolUse":
+                later.unless = now
         return ruling
 
-    def _keep_notices(self, session: Session) -> None:
-        for note in session.notes:
-            # A rule's errors are counted from its outcomes.
-            is_news = note.for_user and not note.for_user.startswith("capthook: the rule `")
-            if is_news and len(self.notices) < NOTICES_KEPT:
-                self.notices[str(note.for_user).removeprefix("capthook: ")] = None
+    async def judge(self, agent: str, entries: dict[int, bytes]) -> None:
+        waiting, self._waiting, stand_ins = self._waiting, [], self._stand_ins
+        steps = [step for step, _ in waiting]
+        stand_ins.steps = {step.ballot.call: step for step in steps}
+        stand_ins.batch = Batch(steps, self._faults, self._engine.context.config.rule_timeout_seconds)
+        self._engine.pool.stir()
+        await stand_ins.batch.run(agent, entries)
+        for step, ruling in waiting:
+            ruling.faults += [text for _, text in failures.faults_of(step.ballot)]
+            if outcomes := step.ballot.outcomes:
+                _sum_up(await self._conclude(step, outcomes), ruling)
 
     def _enrol(self, pack: Pack, loaded: Loaded) -> None:
         self.load_failures += [(pack.id, describe_failure(failure)) for failure in loaded.failures]
         if not loaded.rules:
             self._active = replace(self._active, packs=tuple(p for p in self._active.packs if p is not pack))
+        is_off = self._engine.switches.muted(self._project)
         for rule in loaded.rules:
-            key = pack.id, rule.id
-            if rule.timing == "async" or self._switches.is_off(*key):
-                self._switches.left_out.add(key)
-            elif rule.uses_model and not self._models:
-                self._switches.left_out.add(key)
-                self.model_rules[key] = rule
+            if rule.timing == "async" or is_off(pack.id, rule.id):
+                continue
+            if rule.uses_model and not self._models:
+                self.model_rules[pack.id, rule.id] = rule
             else:
-                self.rules[key] = rule
-                self._heard[rule.timing].update(rule.events)
+                self.rules[pack.id, rule.id] = rule
+                self._heard.update((event, rule.timing == "later") for event in rule.events)
 
-    async def _after_reply(self, call: Call) -> Decision:
-        engine, muted = self._engine, self._switches.muted(self._project)
-        ballot = Ballot(call, engine.pool, engine.broker, muted, after_reply=True)
-        if not ballot.open(awake(self._active, self._project, call.cwd)):
-            return Decision()
-        await ballot.wait()
-        outcomes, faults = ballot.outcomes, [text for _, text in failures.faults_of(ballot)]
-        noted = [outcome for outcome in outcomes if outcome.result]
-        return Decision("warn" if noted else "none", outcomes=outcomes, carried=noted, faults=faults)
+    def _add_step(
+        self, call: Call, instant: Callable[[], Instant], ruling: Ruling, *, is_later: bool
+    ) -> Step | None:
+        if (call.event, is_later) not in self._heard:
+            return None
+        ballot = PostalBallot(
+            call, self._engine.pool, self._engine.broker, self._is_out, after_reply=is_later
+        )
+        if not ballot.open(self._awake(call.cwd)):
+            return None
+        if is_later:
+            # A request is traced to its step by the call.
+            ballot.call = copy.copy(call)
+        self._waiting.append((step := Step(ballot, instant(), is_later, next(_numbers)), ruling))
+        return step
 
-    def _count(self, call: Call, decision: Decision, ruling: Ruling) -> None:
-        ruling.faults += [text for text in decision.faults if " does not load: " not in text]
-        if not decision.outcomes:
-            return
-        for outcome in decision.carried:
-            call.session.fires[outcome.pack.id, outcome.rule.id, call.agent_id] += 1
-        for outcome in (*decision.outcomes, *decision.rechecked):
-            if outcome.result is None:
-                ruling.doubtful += [outcome] if outcome.error or outcome.consulted else []
-            elif outcome in decision.carried or outcome.result.verdict == decision.verdict != "rewrite":
-                ruling.fired.append(outcome)
-        if ruling.fired and ruling.verdict == "none":
-            ruling.verdict = decision.verdict
+    def _is_out(self, pack: str, rule: str) -> bool:
+        return (pack, rule) not in self.rules
+
+    async def _conclude(self, step: Step, outcomes: list[Outcome]) -> Decision:
+        call, said = step.ballot.call, [outcome for outcome in outcomes if outcome.result]
+        if step.is_later or not said:
+            return Decision("warn" if said else "none", outcomes=outcomes, carried=said)
+        self._stand_ins.rechecking = step
+        return await self._engine.conclude(step.ballot, self._awake(call.cwd), failures.Trouble())
+
+    def _keep_notices(self) -> None:
+        for note in self._session.notes:
+            if note.for_user and len(self.notices) < NOTICES_KEPT:
+                self.notices[note.for_user.removeprefix("capthook: ")] = None
+
+
+def _sum_up(decision: Decision, ruling: Ruling) -> None:
+    outcomes: Sequence[Outcome] = (*decision.outcomes, *decision.rechecked)
+    for outcome in outcomes:
+        if outcome.result is None:
+            ruling.doubtful += [outcome] if outcome.error or outcome.consulted else []
+        elif outcome in decision.carried or outcome.result.verdict == decision.verdict != "rewrite":
+            ruling.fired.append(outcome)
+    if ruling.verdict == "none":
+        ruling.verdict = decision.verdict
 
 
 @contextlib.asynccontextmanager

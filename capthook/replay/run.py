@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -20,14 +20,13 @@ from capthook.insight.inventory import is_named, is_pack_named
 from capthook.packs.pack import ActivePacks
 from capthook.paths import Paths
 from capthook.replay.candidates import Comparison
-from capthook.replay.past import Past
-from capthook.replay.rulebook import Rulebook, open_rulebook
+from capthook.replay.past import Instant, Past
+from capthook.replay.rulebook import Rulebook, Ruling, open_rulebook
 from capthook.replay.tally import Tally
 
-# A session's events go one by one, since each may depend on the last. Sessions go side by side, so
-# that we read one while workers judge another.
-LANES = 4
-LINES_PER_BREATH = 256
+# Events go to the workers in batches, so that a round trip is shared by many.
+BATCH_EVENTS = 500
+BATCH_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,9 @@ async def _replay(plan: Plan, progress: Callable[[int], None]) -> Replay:
         ]
         if isinstance(rules, Comparison):
             _require_loaded(rules, *rulebooks)
-        player, waiting = _Player(plan, rulebooks, progress), iter(plan.transcripts)
-        async with trio.open_nursery() as nursery:
-            for _ in range(LANES):
-                nursery.start_soon(player.play_all, waiting)
+        player = _Player(plan, rulebooks, progress)
+        for path in plan.transcripts:
+            await player.play(path)
         return Replay(player.tally, rulebooks)
 
 
@@ -100,41 +98,59 @@ class _Player:
         self._plan = plan
         self._rulebooks = rulebooks
         self._progress = progress
+        self._unjudged: list[tuple[Raised, list[Ruling]]] = []
         # Workers notice a change of environment by its identity.
         self._environment = lru_cache(16)(lambda entry: past_environment(plan.environ, plan.project, entry))
 
-    async def play_all(self, waiting: Iterator[Path]) -> None:
-        for path in waiting:
-            folder, entrypoint = Recording(path).origin()
-            moved = self._relocation(Path(folder))
-            session = PastSession(path, moved)
+    async def play(self, path: Path) -> None:
+        folder, entrypoint = Recording(path).origin()
+        moved = self._relocation(Path(folder))
+        session = PastSession(path, moved)
+        with contextlib.ExitStack() as stack:
+            for book in self._rulebooks:
+                stack.enter_context(book.session())
             if await self._play(session, self._environment(entrypoint)):
-                self.tally.sessions += 1
-                self.tally.moved_sessions += bool(moved)
-            for file, flaw in session.flaws():
-                self.tally.add_flaw(file, flaw)
+                self.tally.end_session(moved=bool(moved))
+        for file, flaw in session.flaws():
+            self.tally.add_flaw(file, flaw)
 
     async def _play(self, session: PastSession, env: Mapping[str, str]) -> bool:
         """Returns whether it held a conversation."""
-        past, spoke = Past(session.main), False
-        in_session: set[object] = set()
-        with contextlib.ExitStack() as stack:
-            sides = [(book, stack.enter_context(book.session(past))) for book in self._rulebooks]
-            for number, moment in enumerate(session.moments()):
-                if number % LINES_PER_BREATH == 0:
-                    await trio.lowlevel.checkpoint()
-                if isinstance(moment, Written):
-                    past.add(moment)
-                    self._progress(moment.line.size)
-                elif moment.happened:
-                    spoke = True
-                    past.witness(moment)
-                    self.tally.see(moment)
-                    if any(book.listens_to(moment.name) for book in self._rulebooks):
-                        payload = _payload(moment)
-                        *before, after = [await book.judge(payload, own, env) for book, own in sides]
-                        self.tally.add(moment, before[0] if before else None, after, in_session)
+        past, spoke, unjudged_bytes = Past(session.main), False, 0
+        for moment in session.moments():
+            is_full = unjudged_bytes > BATCH_BYTES or len(self._unjudged) >= BATCH_EVENTS
+            # An instant does not keep what the agent was offered, nor other agents' histories.
+            is_offer = isinstance(moment, Written) and moment.line.record.offer
+            if is_full or is_offer or moment.agent != past.agent:
+                await self._judge(past)
+                unjudged_bytes = 0
+                if moment.agent != past.agent:
+                    past.turn_to(moment.agent)
+            if isinstance(moment, Written):
+                past.add(moment)
+                unjudged_bytes += moment.line.size
+                self._progress(moment.line.size)
+            elif moment.happened:
+                spoke = True
+                self._add(moment, past, env)
+        await self._judge(past)
         return spoke
+
+    def _add(self, event: Raised, past: Past, env: Mapping[str, str]) -> None:
+        past.witness(event)
+        self.tally.see(event)
+        if any(book.listens_to(event.name) for book in self._rulebooks):
+            payload, instant = _payload(event), _once(partial(past.instant, event))
+            self._unjudged.append((event, [book.add(payload, env, instant) for book in self._rulebooks]))
+
+    async def _judge(self, past: Past) -> None:
+        entries = past.take_entries()
+        async with trio.open_nursery() as nursery:
+            for book in self._rulebooks if self._unjudged else ():
+                nursery.start_soon(book.judge, past.agent, entries)
+        for event, (*before, after) in self._unjudged:
+            self.tally.add(event, before[0] if before else None, after)
+        self._unjudged.clear()
 
     def _relocation(self, folder: Path) -> tuple[str, str] | None:
         """A session from another checkout is read as if it had run in this one."""
@@ -148,3 +164,14 @@ class _Player:
 
 def _payload(event: Raised) -> Payload:
     return Payload(event.name, event.fields, msgspec.json.encode(event.fields))
+
+
+def _once(compute: Callable[[], Instant]) -> Callable[[], Instant]:
+    """As `functools.cache`, which takes longer to set up than an instant does."""
+    known: list[Instant] = []
+
+    def get() -> Instant:
+        known[:] = known or [compute()]
+        return known[0]
+
+    return get

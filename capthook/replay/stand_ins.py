@@ -6,25 +6,20 @@ Security: as for those services. A request names no session, and history still t
 from __future__ import annotations
 
 import os
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any
-
-import msgspec
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, get_args
 
 from captain_hook.host import HostError, history, processes, state
-from captain_hook.host.programs import FindProgram, RunGit
-from capthook.capabilities.broker import Broker
 from capthook.capabilities.service import Asker, Refused, Verb
 from capthook.capabilities.services.state import PLACE_BYTES_LIMIT
 from capthook.capabilities.vocabulary import Cap, Capability
-from capthook.replay.past import Past
-from capthook.supervisor.calls import Call, Session
-from capthook.supervisor.history.reading import Query, Reading
+from capthook.replay.batch import Batch, Step
+from capthook.sandbox.frames import AwaitEarlierSteps, Standing
+from capthook.supervisor.calls import Call
+from capthook.supervisor.history.reading import Query
 
-ANSWERS_KEPT = 4096
-KEPT_ANSWER_BYTES = 16 * 1024
 # What an entry of a pack's state is taken to cost beyond its own bytes.
 ENTRY_BYTES = 100
 
@@ -33,123 +28,93 @@ ENTRY_BYTES = 100
 class Memory:
     """What one session's rules have stored. Every scope starts empty, and ends with the session."""
 
-    past: Past
-    # The event that is being decided. The recheck of a rewritten input is another call, and stores nothing.
-    call: Call | None = None
-    reading: Reading | None = None
     values: dict[tuple[str, ...], bytes] = field(default_factory=dict)
-    used: dict[str, int] = field(default_factory=dict)
-    # For each pack, how many prompts there had been when it last marked a turn.
-    fired: dict[str, int] = field(default_factory=dict)
+    used: Counter[str] = field(default_factory=Counter)
+    # The number of the step at which each pack first marked a turn, by turn.
+    marks: dict[int, dict[str, int]] = field(default_factory=dict)
 
-    def begin(self, call: Call) -> None:
-        self.call, self.reading = call, None
-
-    def store(self, asker: Asker, key: tuple[str, ...], value: bytes | None) -> None:
-        if asker.call is not self.call:
-            return
-        pack = asker.pack.id
-        used = self.used.get(pack, 0) + _cost(key, value) - _cost(key, self.values.get((pack, *key)))
+    def store(self, key: tuple[str, ...], value: bytes | None) -> None:
+        """A key starts with the pack's id."""
+        used = self.used[key[0]] + _cost(key, value) - _cost(key, self.values.get(key))
         if used > PLACE_BYTES_LIMIT:
             raise HostError(f"this pack's state would pass {PLACE_BYTES_LIMIT >> 20} MB, and was not saved")
-        self.used[pack] = used
+        self.used[key[0]] = used
         if value is None:
-            self.values.pop((pack, *key), None)
+            self.values.pop(key, None)
         else:
-            self.values[pack, *key] = value
+            self.values[key] = value
 
 
 class StandIns:
-    def __init__(self, broker: Broker) -> None:
-        self.memories: dict[Session, Memory] = {}
-        self._answers: OrderedDict[object, Any] = OrderedDict()
-        live = [verb for service in broker.services for verb in service.verbs()]
-        lookups = [verb for verb in live if verb.request in (RunGit, FindProgram)]
-        broker.stand_in([*self._verbs(), *(replace(verb, run=self._once(verb)) for verb in lookups)])
+    def __init__(self) -> None:
+        self.memory = Memory()
+        self.batch: Batch | None = None
+        self.steps: dict[Call, Step] = {}
+        # The step whose rewritten input is being checked. That is another call, which stores nothing.
+        self.rechecking: Step | None = None
 
-    def _verbs(self) -> Iterable[Verb]:
+    def verbs(self) -> Iterable[Verb]:
+        yield Verb(AwaitEarlierSteps, self._await_earlier_steps)
         yield Verb(history.OpenHistory, self._open_history)
         yield Verb(history.ListTasks, self._list_tasks, Cap.TRANSCRIPT)
-        queries = history.ListCalls, history.CountCalls, history.ListPositions, history.ListSidechains
-        for query in (*queries, history.ReadEntries):
+        for query in get_args(Query):
             yield Verb(query, self._look_up, Cap.TRANSCRIPT)
         yield Verb(state.LoadState, self._load)
         yield Verb(state.SaveState, self._save)
         yield Verb(state.MarkSeen, self._mark_seen)
         yield Verb(state.RecordFire, self._record_fire)
         yield Verb(state.FiredThisTurn, self._fired_this_turn)
-        yield Verb(processes.ReadAgentFlags, self._read_flags, Cap.PROCESSES)
         for request in (processes.ReadLoad, processes.AdmitBuild):
             yield Verb(request, self._idle_load, Cap.PROCESSES)
 
-    def _once(self, verb: Verb) -> Callable[[Asker, Any], Awaitable[Any]]:
-        """Today's disk is the same for every call, so each of a pack's questions is put to it once."""
+    def _step(self, asker: Asker) -> Step:
+        if step := self.steps.get(asker.call) or self.rechecking:
+            return step
+        raise HostError("no event is being replayed")
 
-        async def run(asker: Asker, request: Any) -> Any:
-            key = asker.pack.id, type(request), msgspec.msgpack.encode(request)
-            if key in self._answers:
-                self._answers.move_to_end(key)
-                return self._answers[key]
-            answer = await verb.run(asker, request)
-            size = len(key[2]) + len(msgspec.msgpack.encode(answer))
-            if size <= KEPT_ANSWER_BYTES and not getattr(answer, "failure", None):
-                self._answers[key] = answer
-                if len(self._answers) > ANSWERS_KEPT:
-                    self._answers.popitem(last=False)
-            return answer
-
-        return run
-
-    def _memory(self, asker: Asker) -> Memory:
-        if asker.call.session not in self.memories:
+    async def _await_earlier_steps(self, asker: Asker, _: AwaitEarlierSteps) -> Standing:
+        if self.batch is None or asker.call not in self.steps:
             raise HostError("no event is being replayed")
-        return self.memories[asker.call.session]
-
-    def _reading(self, asker: Asker) -> Reading:
-        memory = self._memory(asker)
-        memory.reading = memory.reading or memory.past.reading(asker.call)
-        return memory.reading
+        return await self.batch.standing(self.steps[asker.call], asker.pack.id)
 
     async def _open_history(self, asker: Asker, request: history.OpenHistory) -> history.Head | str:
         if asker.pack.held.holds(Cap.TRANSCRIPT):
-            return self._reading(asker).open(request.root)
+            return self._step(asker).instant.reading.open(request.root)
         if request.if_held:
             return "not held"
         raise Refused(Capability(Cap.TRANSCRIPT))
 
     async def _look_up(self, asker: Asker, query: Query) -> Any:
-        return self._reading(asker).answer(query)
+        return self._step(asker).instant.reading.answer(query)
 
     async def _list_tasks(self, asker: Asker, _: history.ListTasks) -> list[dict[str, Any]]:
-        return list(self._memory(asker).past.tasks.values())
+        return list(self._step(asker).instant.tasks.values())
 
     async def _load(self, asker: Asker, request: state.LoadState) -> bytes | None:
-        memory = self.memories.get(asker.call.session)
-        return memory.values.get((asker.pack.id, request.scope, request.key)) if memory else None
+        return self.memory.values.get((asker.pack.id, request.scope, request.key))
 
     async def _save(self, asker: Asker, request: state.SaveState) -> None:
-        if memory := self.memories.get(asker.call.session):
-            memory.store(asker, (request.scope, request.key), request.value)
+        if asker.call in self.steps:
+            self.memory.store((asker.pack.id, request.scope, request.key), request.value)
 
     async def _mark_seen(self, asker: Asker, request: state.MarkSeen) -> list[str]:
-        memory = self._memory(asker)
-        keys = {name: ("seen", request.scope, name) for name in request.keys}
-        new = [name for name, key in keys.items() if (asker.pack.id, *key) not in memory.values]
-        for name in new:
-            memory.store(asker, keys[name], b"")
+        keys = {name: (asker.pack.id, "seen", request.scope, name) for name in request.keys}
+        new = [name for name, key in keys.items() if key not in self.memory.values]
+        for name in new if asker.call in self.steps else ():
+            self.memory.store(keys[name], b"")
         return new
 
     async def _record_fire(self, asker: Asker, _: state.RecordFire) -> None:
-        if (memory := self._memory(asker)).call is asker.call:
-            memory.fired[asker.pack.id] = memory.past.prompts
+        if step := self.steps.get(asker.call):
+            self.memory.marks.setdefault(step.instant.turn, {}).setdefault(asker.pack.id, step.number)
 
     async def _fired_this_turn(self, asker: Asker, request: state.FiredThisTurn) -> bool:
-        memory = self._memory(asker)
-        fired = [pack for pack, prompts in memory.fired.items() if prompts == memory.past.prompts]
-        return asker.pack.id in fired if request.own_only else bool(fired)
-
-    async def _read_flags(self, asker: Asker, _: processes.ReadAgentFlags) -> processes.AgentFlags:
-        return processes.AgentFlags(asker.call.payload.get("permission_mode") == "bypassPermissions")
+        step = self._step(asker)
+        if self.batch and not request.own_only:
+            await self.batch.until(step)
+        marks = self.memory.marks.get(step.instant.turn, {})
+        by_others = not request.own_only and any(number < step.number for number in marks.values())
+        return by_others or marks.get(asker.pack.id, step.number + 1) <= step.number
 
     async def _idle_load(self, _: Asker, request: processes.ReadLoad) -> processes.Load:
         """No transcript records the load, and today's is partly the replay's own."""

@@ -78,6 +78,7 @@ class Tally:
         self.flaw_count = 0
         self._examples = examples
         self._listed = listed
+        self._in_session: set[object] = set()
 
     def see(self, event: Raised) -> None:
         if event.name == "PreToolUse":
@@ -86,8 +87,7 @@ class Tally:
             self.first_time = min(self.first_time or event.time, event.time)
             self.last_time = max(self.last_time, event.time)
 
-    def add(self, event: Raised, before: Ruling | None, after: Ruling, in_session: set[object]) -> None:
-        """`in_session` holds the rows that this event's session has been counted in."""
+    def add(self, event: Raised, before: Ruling | None, after: Ruling) -> None:
         was = before.verdict if before else "none"
         if was != after.verdict:
             self.verdicts[was, after.verdict] += 1
@@ -99,8 +99,8 @@ class Tally:
             key = change, outcome.result.verdict, outcome.pack.id, outcome.rule.id
             row = self.rows.setdefault(key, Row(*key))
             row.count += 1
-            row.sessions += key not in in_session
-            in_session.add(key)
+            row.sessions += key not in self._in_session
+            self._in_session.add(key)
             row.rests_on.update(outcome.consulted)
             self._offer(row, _example(event, outcome, was, after.verdict))
         for outcome in filter(self._is_listed, after.doubtful):
@@ -108,6 +108,11 @@ class Tally:
         for fault in {*after.faults, *(before.faults if before else ())}:
             if fault in self.faults or len(self.faults) < FAULTS_KEPT:
                 self.faults[fault] += 1
+
+    def end_session(self, *, moved: bool) -> None:
+        self.sessions += 1
+        self.moved_sessions += moved
+        self._in_session.clear()
 
     def add_flaw(self, path: str, flaw: str) -> None:
         self.flaw_count += 1

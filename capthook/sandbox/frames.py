@@ -12,6 +12,7 @@ from typing import Annotated, Generic, TypeVar
 import msgspec
 
 from captain_hook.catalog import CaseResult, ConditionStep, LoadFailure, PackSource, RuleInfo, ToolMapping
+from captain_hook.host import Request
 from capthook.sandbox.confine import Policy
 from capthook.supervisor.calls import Result, Source
 
@@ -49,6 +50,37 @@ class Evaluate(Frame):
     mapping_is_own: bool = False
     trace: bool = False
     replayed: bool = False
+
+
+class Step(msgspec.Struct, array_like=True, gc=False):
+    """One past event. Its order's `job`, `env` and `seconds_left` are unused."""
+
+    order: Evaluate
+    # The answer to `OpenHistory`, if the pack may have it.
+    head: bytes
+    unless_blocked: bool
+
+
+class Replay(Frame):
+    """A run of one agent's past events."""
+
+    steps: list[Step]
+    env: bytes
+    # The agent's latest history entries, encoded, by position.
+    thread: str
+    entries: dict[int, bytes]
+    # Report every step, and not only those that need the broker.
+    step_by_step: bool
+
+
+class Standing(msgspec.Struct, frozen=True):
+    # The pack's rules whose cap is used up.
+    spent: frozenset[int]
+    is_blocked: bool
+
+
+class AwaitEarlierSteps(Request[Standing], frozen=True):
+    """In a replay: wait until every pack has finished the steps before this one."""
 
 
 class RunTests(Frame):
@@ -102,6 +134,17 @@ class Ruled(Frame):
     steps: tuple[ConditionStep, ...] = ()
     consulted: tuple[Source, ...] = ()
 
+    @property
+    def is_news(self) -> bool:
+        return bool(self.result or self.error or self.consulted)
+
+
+class Reached(Frame):
+    """A replay's steps before this one are finished. `said` has what is new of them, by step."""
+
+    step: int
+    said: list[tuple[int, Ruled]]
+
 
 class Tested(Frame):
     case: CaseResult
@@ -116,8 +159,8 @@ class Done(Frame):
     microseconds: list[int] = []
 
 
-ToWorker = Load | Evaluate | RunTests | Answer
-FromWorker = Loaded | Unconfinable | Ask | Ruled | Tested | Parked | Done
+ToWorker = Load | Evaluate | Replay | RunTests | Answer
+FromWorker = Loaded | Unconfinable | Ask | Ruled | Reached | Tested | Parked | Done
 Decoded = TypeVar("Decoded")
 
 

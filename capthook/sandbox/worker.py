@@ -9,6 +9,7 @@ import os
 import socket
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 from captain_hook import runtime
@@ -16,9 +17,20 @@ from capthook.claude.transcript_fixture import FixtureHistory
 from capthook.sandbox import shims
 from capthook.sandbox.channel import Channel
 from capthook.sandbox.confine import ConfinementError, confine
-from capthook.sandbox.frames import Done, Evaluate, Load, Loaded, RunTests, Tested, ToWorker, Unconfinable
+from capthook.sandbox.frames import (
+    Done,
+    Evaluate,
+    Load,
+    Loaded,
+    Replay,
+    RunTests,
+    Tested,
+    ToWorker,
+    Unconfinable,
+)
 from capthook.sandbox.worker_evaluation import Evaluation
 from capthook.sandbox.worker_host import JobHost, PrintedText, Surroundings
+from capthook.sandbox.worker_replay import Rerun
 from capthook.sandbox.worker_scheduler import Scheduler
 
 
@@ -53,6 +65,9 @@ class Worker:
         if isinstance(order, Evaluate):
             host = self._host(order.job, order.env, order.cwd, order.seconds_left)
             Evaluation(self._pack, order, host, self.scheduler)
+        elif isinstance(order, Replay):
+            host_in = partial(self._host, order.job, order.env)
+            self.scheduler.ready.append(Rerun(self._pack, order, host_in, self.scheduler.channel.send).run)
         elif isinstance(order, RunTests):
             self.scheduler.ready.append(lambda: self._run_tests(order))
 

@@ -26,15 +26,12 @@ class Evaluation:
     def __init__(
         self, pack: runtime.LoadedPack, order: Evaluate, host: JobHost, scheduler: Scheduler
     ) -> None:
-        self._pack = pack
+        self._hearing = Hearing(pack, order)
         self._order = order
         self._host = host
         self._scheduler = scheduler
-        self._event: BaseHookEvent | None = None
         self._microseconds = [0] * len(order.rules)
         self._finished = 0
-        if order.replayed:
-            watch_disk(pack.source.hooks_dir)
         host.unstarted = len(order.rules)
         scheduler.ready.extend([self._run_next] * len(order.rules))
 
@@ -43,32 +40,49 @@ class Evaluation:
         position = len(order.rules) - host.unstarted
         host.unstarted -= 1
         host.enter()
-        index = order.rules[position]
-        steps: list[ConditionStep] | None = [] if order.trace else None
-        result, error, crashed = None, None, False
-        consulted: set[Source] = set()
-        if order.replayed:
-            CONSULTED.set(consulted)
-        started = time.perf_counter()
-        try:
-            result = self._result_of(self._pack.rules[index], steps)
-        except BaseException as raised:
-            error = _describe(raised, self._pack.rules[index].info.file)
-            crashed = isinstance(raised, SystemExit | MemoryError)
-        elapsed = time.perf_counter() - started
-        self._microseconds[position] = int(elapsed * 1e6)
+        ruled = self._hearing.run(order.rules[position])
+        self._microseconds[position] = int(ruled.milliseconds * 1e3)
         send = self._scheduler.channel.send
-        if consulted:
-            # The event remembers what it read, and the next rule must be seen to read it too.
-            self._event = None
-        if result or error or order.trace or consulted:
-            details = tuple(steps or ()), tuple(sorted(consulted))
-            send(Ruled(order.job, index, elapsed * 1e3, result, error, crashed, *details))
+        if ruled.is_news or order.trace:
+            send(ruled)
         self._finished += 1
         if self._finished == len(order.rules):
             send(Done(order.job, self._microseconds))
         else:
             host.report_if_parked()
+
+
+class Hearing:
+    """Shows one event to a pack's rules."""
+
+    def __init__(self, pack: runtime.LoadedPack, order: Evaluate) -> None:
+        self._pack = pack
+        self._order = order
+        self._event: BaseHookEvent | None = None
+        if order.replayed:
+            watch_disk(pack.source.hooks_dir)
+
+    def run(self, index: int) -> Ruled:
+        order = self._order
+        steps: list[ConditionStep] | None = [] if order.trace else None
+        ruled = Ruled(order.job, index, 0)
+        consulted: set[Source] = set()
+        if order.replayed:
+            CONSULTED.set(consulted)
+        started = time.perf_counter()
+        try:
+            ruled.result = self._result_of(self._pack.rules[index], steps)
+        except BaseException as raised:
+            ruled.error = _describe(raised, self._pack.rules[index].info.file)
+            ruled.crashed = isinstance(raised, SystemExit | MemoryError)
+        ruled.milliseconds = (time.perf_counter() - started) * 1e3
+        if steps:
+            ruled.steps = tuple(steps)
+        if consulted:
+            ruled.consulted = tuple(sorted(consulted))
+            # The event remembers what it read, and the next rule must be seen to read it too.
+            self._event = None
+        return ruled
 
     def _result_of(self, rule: runtime.Rule, steps: list[ConditionStep] | None) -> Result | None:
         order = self._order

@@ -106,6 +106,16 @@ class Engine:
         await self.settle(call, decision)
         return decision
 
+    async def conclude(self, ballot: Ballot, packs: Sequence[Pack], trouble: failures.Trouble) -> Decision:
+        """Merge what the rules said, and check an approval or a rewrite against them."""
+        call, outcomes = ballot.call, ballot.outcomes
+        decision = merge(outcomes, call.abilities.verdicts)
+        if decision.verdict == "allow" and (trouble or await self._would_have_asked(call, packs)):
+            return merge(outcomes, call.abilities.verdicts - {"allow"})
+        if decision.verdict == "rewrite" and call.tool:
+            await self._check_rewrite(call, packs, decision, trouble)
+        return decision
+
     async def inspect(self, pack: Pack, project: Path) -> Loaded:
         return await trials.inspect(self.pool, self.context, pack, project)
 
@@ -134,12 +144,8 @@ class Engine:
             call.abilities = replace(call.abilities, verdicts=frozenset())
         ballot = await self._vote(call, packs)
         trouble = failures.trouble_of(ballot, active, packs, self.pool)
-        outcomes, possible = ballot.outcomes, call.abilities.verdicts
-        decision = merge(outcomes, possible)
-        if decision.verdict == "allow" and (trouble or await self._would_have_asked(call, packs)):
-            decision = merge(outcomes, possible - {"allow"})
-        elif decision.verdict == "rewrite" and call.tool:
-            await self._check_rewrite(call, packs, decision, trouble)
+        decision = await self.conclude(ballot, packs, trouble)
+        outcomes, possible = decision.outcomes, call.abilities.verdicts
         if decision.verdict == "block" and not call.dry_run and await self._is_lifted(call, decision):
             lifted = [o for o in (*outcomes, *decision.rechecked) if o.result and o.result.verdict == "block"]
             decision = merge(outcomes, possible & {"warn"})

@@ -12,14 +12,14 @@ import trio
 
 from captain_hook.catalog import CaseResult
 from capthook.capabilities.service import Asker
-from capthook.sandbox.frames import Done, Loaded, ProtocolError, Ruled, Tested, Unconfinable
+from capthook.sandbox.frames import Done, Loaded, ProtocolError, Reached, Ruled, Tested, Unconfinable
 
 LOAD_SECONDS = 15
 TEST_CASE_SECONDS = 60
 CASES_PER_PACK = 100_000
 # The fault of a job whose worker was gone before it could read it. Such a job is safe to send again.
 NEVER_STARTED = "lost its worker before it could start"
-Report = Loaded | Unconfinable | Ruled | Tested | Done
+Report = Loaded | Unconfinable | Ruled | Tested | Reached | Done
 _ids = itertools.count(1)
 
 

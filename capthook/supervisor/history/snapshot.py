@@ -164,7 +164,7 @@ class Snapshot:
         """Without a result that the index has gained since this snapshot was taken."""
         if from_hook or row.position >= self._indexed or (row.result_position or 0) < self._indexed:
             return row
-        return replace(row, result_position=None)
+        return replace(row, result_position=None, failed=False)
 
 
 def _ends_with(message: str, last_block: str) -> bool:

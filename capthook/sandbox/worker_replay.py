@@ -1,0 +1,137 @@
+"""A run of past events inside a worker, which costs a frame for the run and none for a quiet event."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from captain_hook import host, runtime
+from captain_hook.host import Request
+from captain_hook.host.history import Entry, Head, OpenHistory, ReadEntries
+from captain_hook.host.programs import FindProgram, RunGit
+from captain_hook.host.session import VariableIsSet
+from capthook.sandbox.frames import AwaitEarlierSteps, Reached, Replay, Ruled, Step
+from capthook.sandbox.worker_evaluation import Hearing
+from capthook.sandbox.worker_host import JobHost
+from capthook.sandbox.worker_sources import note_request
+
+# A sign of life, well within the time after which a silent worker counts as hung.
+HEARTBEAT_SECONDS = 0.25
+UNSENT_RESULTS = 128
+ANSWERS_KEPT = 2048
+KEPT_ANSWER_BYTES = 16 * 1024
+_decode_head = msgspec.msgpack.Decoder(Head).decode
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+# Today's disk is the same for every past event, so each question about it is asked once.
+_answers: OrderedDict[tuple[str, bytes, bytes], Any] = OrderedDict()
+
+
+class Rerun:
+    """Also the `Host` of its rules. It answers what it can itself, and parks nothing, to keep their order."""
+
+    def __init__(
+        self,
+        pack: runtime.LoadedPack,
+        order: Replay,
+        host_in: Callable[[str], JobHost],
+        send: Callable[[Reached], None],
+    ) -> None:
+        self._pack = pack
+        self._order = order
+        self._host_in = host_in
+        self._send = send
+        self._entries: dict[int, Entry] = {}
+        self._unsent: list[tuple[int, Ruled]] = []
+        self._position = self._reported = 0
+        self._reported_at = time.monotonic()
+        self._spent: frozenset[int] = frozenset()
+        # A capped rule has answered. Whether that spent a fire depends on the other packs.
+        self._may_have_spent = order.step_by_step
+
+    def run(self) -> None:
+        for position, step in enumerate(self._order.steps):
+            self._position = position
+            overdue = time.monotonic() - self._reported_at > HEARTBEAT_SECONDS
+            if self._order.step_by_step or overdue or len(self._unsent) > UNSENT_RESULTS:
+                self._report()
+            for ruled in self._hear(step):
+                self._unsent.append((position, ruled))
+                if ruled.result and ruled.result.updated_input:
+                    # Several could outgrow a frame.
+                    self._reported_at = 0
+        self._position = len(self._order.steps)
+        self._report()
+
+    @property
+    def project(self) -> Path:
+        return self._outer.project
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        return self._outer.env
+
+    def seconds_left(self) -> float | None:
+        return None
+
+    def call(self, request: Request[Any]) -> Any:
+        order, head = self._order, self._order.steps[self._position].head
+        if isinstance(request, OpenHistory) and head and not (request.root and order.thread):
+            return _decode_head(head)
+        if isinstance(request, ReadEntries) and request.thread == order.thread:
+            at_hand = [self._entry(at) for at in takewhile(order.entries.__contains__, request.positions)]
+            return at_hand or self._ask(request)
+        if isinstance(request, RunGit | FindProgram | VariableIsSet):
+            return self._ask_once(request)
+        return self._ask(request)
+
+    def _hear(self, step: Step) -> list[Ruled]:
+        self._outer = self._host_in(step.order.cwd)
+        self._outer.enter()
+        host.activate(self)
+        if step.unless_blocked or self._may_have_spent:
+            standing = self._ask(AwaitEarlierSteps())
+            self._spent, self._may_have_spent = standing.spent, False
+            if standing.is_blocked:
+                return []
+        hearing, said = Hearing(self._pack, step.order), []
+        for index in step.order.rules:
+            if index not in self._spent and (ruled := hearing.run(index)).is_news:
+                said.append(ruled)
+                self._may_have_spent |= self._pack.rules[index].info.max_fires is not None and bool(
+                    ruled.result
+                )
+        return said
+
+    def _entry(self, position: int) -> Entry:
+        if position not in self._entries:
+            self._entries[position] = _decode_entry(self._order.entries[position])
+        return self._entries[position]
+
+    def _ask_once(self, request: Request[Any]) -> Any:
+        key = type(request).__name__, msgspec.msgpack.encode(request), self._order.env
+        if key in _answers:
+            note_request(key[0])
+            _answers.move_to_end(key)
+            return _answers[key]
+        answer = self._ask(request)
+        size = len(key[1]) + len(msgspec.msgpack.encode(answer))
+        if size <= KEPT_ANSWER_BYTES and not getattr(answer, "failure", None):
+            _answers[key] = answer
+            if len(_answers) > ANSWERS_KEPT:
+                _answers.popitem(last=False)
+        return answer
+
+    def _ask(self, request: Request[Any]) -> Any:
+        self._report()
+        return self._outer.call(request)
+
+    def _report(self) -> None:
+        if self._position > self._reported:
+            self._send(Reached(self._order.job, self._position, self._unsent))
+            self._unsent, self._reported, self._reported_at = [], self._position, time.monotonic()
