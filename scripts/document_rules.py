@@ -84,7 +84,7 @@ def effect(rule: Rule) -> str:
     }
     cap = rule.info.max_fires
     parts = (
-        " or ".join(outcome for outcome, proven in outcomes.items() if proven) or "acts without a reply",
+        " or ".join(outcome for outcome, proven in outcomes.items() if proven) or "see Purpose",
         None if cap is None else CAPS.get(cap, f"up to {cap} times"),
         TIMINGS.get(rule.info.timing),
     )

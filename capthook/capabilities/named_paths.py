@@ -9,7 +9,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from captain_hook.cmd import Cmd
+from captain_hook.changes import changes
+from captain_hook.cmd import Cmd, evaluate
 from capthook.sandbox import reach
 from capthook.supervisor.calls import Call
 
@@ -30,6 +31,8 @@ def named_paths(call: Call, home: Path, extra_field: str | None = None) -> list[
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     found = [_real(item, call.cwd, home) for item in islice(filter(_is_path, items), NAMED_PATHS_LIMIT)]
     words = _command_paths(call.command, call.cwd, home) if call.command else ()
+    if call.command and "$" in call.command:
+        words += _changed_paths(call.command, call.cwd, tuple(call.env.items()))
     return [
         *named_files(call, home),
         *found,
@@ -41,6 +44,14 @@ def named_paths(call: Call, home: Path, extra_field: str | None = None) -> list[
 def _command_paths(command: str, cwd: Path, home: Path) -> tuple[str, ...]:
     """Any word may be a path: which ones are depends on the program."""
     return tuple(islice(_words_as_paths(command, cwd, home), NAMED_PATHS_LIMIT))
+
+
+@lru_cache(maxsize=4)
+def _changed_paths(command: str, cwd: Path, env: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    """A file that the line changes is named even through a variable."""
+    targets = (change.target for change in changes(evaluate(command, cwd, dict(env))))
+    paths = (choice.text or choice.pattern or "" for target in targets for choice in target.choices)
+    return tuple(islice((path for path in paths if _is_path(path) and path[0] == "/"), NAMED_PATHS_LIMIT))
 
 
 def _words_as_paths(command: str, cwd: Path, home: Path) -> Iterator[str]:

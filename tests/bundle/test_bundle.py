@@ -85,7 +85,7 @@ def test_an_edit_is_refused_by_every_path_to_a_sacred_file(bundle):
 def test_a_command_is_refused_only_if_it_would_change_a_sacred_file(bundle):
     for name in ("conf/prod.sh", bundle.home / "etc/run.sh"):
         bundle.write(name, "#!/bin/sh\n# SACRED\n")
-    for name in ("conf/dev.sh", "new/prod.sh", "extra/other.sh"):
+    for name in ("conf/dev.sh", "new/prod.sh", "extra/other.sh", bundle.home / "etc/notes"):
         bundle.write(name, "plain")
     (bundle.project / "link").symlink_to("conf/prod.sh")
     (bundle.project / "folder").symlink_to("conf")
@@ -103,8 +103,10 @@ def test_a_command_is_refused_only_if_it_would_change_a_sacred_file(bundle):
         *("sudo sh -c 'truncate -s0 conf/prod.sh'", "git rm -r conf", "dd of=conf/prod.sh", "rm ~/etc/*.sh"),
         *("find . -name 'p*.sh' -delete", "find conf -type f | xargs sed -i s/a/b/", "echo link | xargs tee"),
         *("ln -s $PWD/conf/prod.sh l && echo 1 > l", "ln -sf /dev/null conf/prod.sh"),
+        *("d=~/etc; date > $d/run.sh", "find . -maxdepth 2 -type f -exec rm {} +"),
     ]
     harmless = [
+        *("d=~/etc; date > $d/notes", "find . -maxdepth 1 -type f -delete", "mv ~ /nowhere"),
         *("cat conf/prod.sh > copy", "cp conf/prod.sh backup", "sed s/a/b/ conf/prod.sh", "sh conf/prod.sh"),
         *(
             "rm link folder",
@@ -152,7 +154,10 @@ def test_settings_change_each_hook_and_a_wrong_one_stops_only_its_own(bundle):
         "HOOKS_BUNDLE_ANCHOR_MINUTES": "soon",
     }
 
-    assert "anchor_minutes" in bundle.send("UserPromptSubmit", prompt="Go", env=env).told_user
+    assert (
+        "HOOKS_BUNDLE_ANCHOR_MINUTES is wrong"
+        in bundle.send("UserPromptSubmit", prompt="Go", env=env).told_user
+    )
     assert SACRED in write(bundle, "prod.sh", env=env).reason
     assert write(bundle, "prod.sh").decision is None
     warning = bundle.bash("python evaluate.py", env=env)

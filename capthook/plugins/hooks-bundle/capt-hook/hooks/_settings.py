@@ -6,24 +6,36 @@ from functools import cache
 from pathlib import Path
 from typing import Self, cast
 
+from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from captain_hook import BaseHookEvent, LambdaCondition
+from captain_hook import BaseHookEvent
 from captain_hook.settings import SettingsSource
 
+PREFIX = "HOOKS_BUNDLE_"
 _source = cache(SettingsSource)
-# A pack may neither list the home folder nor write to the user's own `.claude`.
-PROJECT_IS_HOME = LambdaCondition(
-    lambda evt: Path.home().resolve().is_relative_to(evt.ctx.repo_root.resolve())
-)
 
 
 class BundleSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HOOKS_BUNDLE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
     @classmethod
     def current(cls) -> Self:
-        return cast(Self, _source(cls).current())
+        try:
+            return cast(Self, _source(cls).current())
+        except ValidationError as error:
+            fault = error.errors()[0]
+            variable = f"{PREFIX}{fault['loc'][0]}".upper()
+            raise ValueError(f"{variable} is wrong ({fault['msg']}). Correct it or unset it") from None
+
+
+def holds_home(folder: Path | str) -> bool:
+    return Path.home().resolve().is_relative_to(Path(folder).resolve())
+
+
+def project_is_home(evt: BaseHookEvent) -> bool:
+    """A pack may neither list the home folder nor write to the user's own `.claude`."""
+    return holds_home(evt.ctx.repo_root)
 
 
 def in_project(evt: BaseHookEvent, path: Path | str) -> Path:

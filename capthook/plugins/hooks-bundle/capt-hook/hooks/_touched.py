@@ -9,11 +9,14 @@ from fnmatch import fnmatchcase
 from captain_hook.changes import Change, changes
 from captain_hook.cmd import Plan, Run, Value
 
+from ._settings import holds_home
+
 ENTRIES_LIMIT = 20_000
 # Rebuilt by tools, and too large to read before every `rm -rf`.
 GENERATED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
-# What `find` may be given for us to tell what it finds, with the number of words that follow.
-FIND_WORDS = {"-name": 1, "-iname": 1, "-type": 1, "-print": 0, "-print0": 0, "-depth": 0, "-delete": 0}
+# What `find` may be given for us to tell what it finds.
+FIND_TESTS = frozenset({"-name", "-iname", "-type", "-maxdepth", "-mindepth"})
+FIND_SWITCHES = frozenset({"-print", "-print0", "-depth", "-delete"})
 
 
 class TooMany(Exception):
@@ -72,11 +75,11 @@ class Touched:
         for root in run.args[:start] or [Value(".")]:
             for folder in self._paths(run.locate(root)):
                 for path in self._walk(folder):
-                    if all(_passes(os.path.basename(path), *test) for test in tests):
+                    if all(_passes(os.path.relpath(path, folder), *test) for test in tests):
                         yield path
 
     def _walk(self, top: str) -> Iterator[str]:
-        if os.path.basename(top.rstrip("/")) in GENERATED:
+        if os.path.basename(top.rstrip("/")) in GENERATED or holds_home(top):
             return
         for folder, folders, names in os.walk(top):
             folders[:] = [name for name in folders if name not in GENERATED]
@@ -93,14 +96,18 @@ def _find_tests(words: tuple[str, ...]) -> list[tuple[str, str]] | None:
     for word in rest:
         if word in ("-exec", "-ok"):
             break
-        if word not in FIND_WORDS:
+        if word in FIND_TESTS:
+            tests.append((word, next(rest, "")))
+        elif word not in FIND_SWITCHES:
             return None
-        tests.append((word, next(rest, "") if FIND_WORDS[word] else ""))
     return tests
 
 
-def _passes(name: str, test: str, value: str) -> bool:
+def _passes(path: str, test: str, value: str) -> bool:
+    name, depth = os.path.basename(path), path.count("/") + 1
     match test:
+        case "-maxdepth" | "-mindepth" if value.isdecimal():
+            return depth <= int(value) if test == "-maxdepth" else depth >= int(value)
         case "-name":
             return fnmatchcase(name, value)
         case "-iname":

@@ -7,9 +7,19 @@ from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from captain_hook import Allow, BaseHookEvent, Event, FileFixture, HookResult, Input, Warn, on
+from captain_hook import (
+    Allow,
+    BaseHookEvent,
+    Event,
+    FileFixture,
+    HookResult,
+    Input,
+    LambdaCondition,
+    Warn,
+    on,
+)
 
-from ._settings import PROJECT_IS_HOME, BundleSettings, in_project
+from ._settings import BundleSettings, in_project, project_is_home
 
 IN_TEST_HOME = {"HOOKS_BUNDLE_ANCHOR_FILE": "~/anchor"}
 LONG_AGO = FileFixture(name="anchor", content="1700000000\n", home=True)
@@ -32,7 +42,7 @@ def last_anchor(file: Path) -> float | None:
     Event.UserPromptSubmit,
     id="anchor-check",
     summary="Ask for the objective when a prompt arrives 60 minutes after the last check",
-    skip_if=[PROJECT_IS_HOME],
+    skip_if=[LambdaCondition(project_is_home)],
     tests={
         Input(prompt="Next", file=LONG_AGO, env=IN_TEST_HOME): Warn("objective"),
         Input(prompt="Next", file=FileFixture(name="anchor", home=True), env=IN_TEST_HOME): Allow(),

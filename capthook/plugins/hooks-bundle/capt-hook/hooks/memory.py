@@ -8,9 +8,19 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from captain_hook import Allow, Event, FileFixture, HookResult, Input, SessionStartEvent, Warn, on
+from captain_hook import (
+    Allow,
+    Event,
+    FileFixture,
+    HookResult,
+    Input,
+    LambdaCondition,
+    SessionStartEvent,
+    Warn,
+    on,
+)
 
-from ._settings import PROJECT_IS_HOME, BundleSettings, in_project, shown
+from ._settings import BundleSettings, in_project, project_is_home, shown
 
 FOLDERS = (".", ".claude", ".claude/memory", "memory", "docs")
 # Claude Code takes 10,000 characters from a hook, and other rules speak at session start too.
@@ -83,7 +93,7 @@ def given(setting: str, content: str, source: str = "startup") -> Input:
     Event.SessionStart,
     id="memory-load",
     summary="Load the project's constraints, memory index and success criteria as a session starts",
-    skip_if=[PROJECT_IS_HOME],
+    skip_if=[LambdaCondition(project_is_home)],
     tests={
         given("CONSTRAINTS", "Never touch prod."): Warn(r"Active constraints.*\nNever touch prod"),
         given("MEMORY", "x" * 3000, "resume"): Warn("Cut short"),
