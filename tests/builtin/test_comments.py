@@ -58,6 +58,7 @@ WITHIN = {
     "glob": ("ts", f'const a = "src/*";\n{"f();" * 80}\nconst b = "*/x";\n'),
     "preprocessor": ("c", "#include <a.h>\n" * 6),
     "huge": ("py", prose("#") + "x = 1\n" * (SOURCE_LIMIT // 6)),
+    "too hard to parse": ("bash", prose("#") + "a |\n" * 5000 + "b\n"),
     "minified": ("js", prose("//") + "f();" * (LINE_LIMIT // 3)),
 }
 

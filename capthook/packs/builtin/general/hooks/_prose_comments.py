@@ -59,7 +59,11 @@ def long_comments(before: str, after: str, lang: str) -> list[CommentBlock]:
     lines = after.split("\n")
     if max(map(len, lines)) > LINE_LIMIT or re.search(_GENERATED, "\n".join(lines[:HEADER_LINES])):
         return []
-    blocks = (block for block in touched_comment_blocks(before, after, lang) if block.too_long)
+    try:
+        blocks = [block for block in touched_comment_blocks(before, after, lang) if block.too_long]
+    except ValueError:
+        # The parser refuses shapes that it would choke on.
+        return []
     return [block for block in blocks if _is_long_prose(block, _code_after(block, lines), lang)]
 
 

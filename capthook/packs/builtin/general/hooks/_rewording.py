@@ -20,6 +20,7 @@ TASK = """
 """
 
 CODE_BLOCK = r"(?ms)^[ \t]*((`{3,}|~{3,}).*?(?:^[ \t]*\2|\Z))"
+JSON_START = r'\s*[\[{]\s*["{]'
 LIST_ITEM = r"(?m)^[ \t]*(?:[-*+]|\d+[.)])[ \t]"
 QUOTED = r"`[^`\n]+`|https?://[^\s<>()]*[^\s<>().,;:!?*]"
 TOKEN = r"\w+(?:[./,:]\w+)*"
@@ -44,8 +45,8 @@ def keeps_facts(reply: str, rewrite: str) -> bool:
 
 
 def reworded(evt: BaseHookEvent, reply: str) -> str:
-    """`reply` itself if it is short, or if anything goes wrong."""
-    if len(prose_of(reply)) < PROSE_CHARACTERS:
+    """`reply` itself if it is short or is JSON for a script to read, or if anything goes wrong."""
+    if len(prose_of(reply)) < PROSE_CHARACTERS or re.match(JSON_START, reply):
         return reply
     prompt = Prompt().system(TASK).context("user_prompt", evt.ctx.t.user_text[:PROMPT_CHARACTERS])
     prompt = prompt.context("reply", reply).ask("Give only the rewritten reply, without tags.")

@@ -115,6 +115,7 @@ def finish(evt: MessageDisplayEvent, may_reword: bool) -> str:
         _piece(_JARGON, llm={"text": _PLAIN}): Rewrite("We used"),
         _piece(_JARGON, llm={"text": _PLAIN.replace("3", "4")}): Allow(),
         _piece(_JARGON, llm={"error": ModelError("slow", "timeout")}): Allow(),
+        _piece(f'{{"a": "{_JARGON}"}}', llm={"text": _PLAIN}): Allow(),
         _piece("Done.", llm={"text": "It is done."}): Allow(),
     },
 )

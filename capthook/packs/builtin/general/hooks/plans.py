@@ -18,10 +18,11 @@ from captain_hook import (
 
 # An order starts a clause, which leaves out "don't go back to planning" and "why did you enter plan mode".
 BACK_TO_PLANNING = (
-    r"(?:^|[.!,;:\n] {0,4}|\b(?:please|let['\u2019]?s|and|now|you to|(?:we|you) (?:should|need to)) )"
+    r"(?:^|[.!,;:\n] {0,4}|\b(?:please|let['\u2019]?s|and|now|ok|no|wait|stop|you to"
+    r"|(?:can|could) (?:we|you)|(?:we|you) (?:should|need to)) )"
     r"(?:(?:(?:go|get|switch|drop|return|step) )?(?:back )?(?:in)?to (?:plan mode|planning)"
     r"|(?:re-?)?enter plan mode|re-?plan)"
-    r"(?= ?(?:[.!,;:\n]|$)| (?:mode|and|first|before|this|it|now|please)\b)"
+    r"(?= ?(?:[.!?,;:\n]|$)| (?:mode|and|first|before|this|it|now|please)\b)"
 )
 
 _PLAN = "/home/dev/.claude/plans/parser.md"
@@ -60,6 +61,7 @@ nudge(
     later=True,
     tests={
         _edit_after("Stop. Go back to plan mode."): Warn("new plan"),
+        _edit_after("Can you switch to plan mode?"): Warn(),
         _edit_after("no, let's replan before touching more"): Warn(),
         _edit_after("Re-enter plan mode", T.tool_turn("ExitPlanMode", plan="Do it")): Allow(),
         _edit_after("Go back to planning", file="plans/next.md"): Allow(),

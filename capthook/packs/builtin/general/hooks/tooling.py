@@ -26,7 +26,7 @@ COMPANIONS = ("ccx", "ccn", "orca")
 REFUSAL = (
     r"(?i)\b(?:refus(?:ed|ing|es)|unsupported|not (?:yet )?(?:supported|implemented)|does not support)\b"
 )
-BY_HAND = r"(?i)\bwork(?:s|ing)? ?-?around\b|\bby hand\b|\bmanually\b|\bbypass"
+BY_HAND = r"(?i)\bwork(?:s|ing)? ?-?around\b|\b(?:by hand|manually)\b.*\b(?:since|because|instead of)\b"
 REPEATS = 3
 RECIPE_CHARACTERS = 60
 # Running these again and again is what the work consists of.
@@ -90,7 +90,8 @@ def sign_of_a_gap(evt: BaseHookEvent, error: str) -> str | None:
         _failed("scripts/release --dry-run", "no such tag"): Allow(),
         _failed("tar --zstd -xf a.tzst", "unsupported format"): Allow(),
         Input(tool_input={"command": "touch .stamp", "description": "Work around the sync script"}): Warn(),
-        Input(tool_input={"command": "ls", "description": "Check by hand"}, llm={"fire": False}): Allow(),
+        Input(tool_input={"command": "ls", "description": "Work around it"}, llm={"fire": False}): Allow(),
+        Input(tool_input={"command": "./shop --help", "description": "Manually test the CLI"}): Allow(),
         _ran(_RECIPE, 3): Warn(),
         _ran(_RECIPE, 2): Allow(),
         _ran(_TEST, 5): Allow(),
