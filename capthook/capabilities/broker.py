@@ -6,9 +6,7 @@ never from the message.
 
 from __future__ import annotations
 
-import importlib
 import logging
-import pkgutil
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -16,35 +14,51 @@ from typing import Any
 import msgspec
 
 from captain_hook.host import HostError
-from capthook.capabilities import services
 from capthook.capabilities.grants import grant_command
 from capthook.capabilities.service import Asker, Context, Descriptor, Refused, Service, Verb
+from capthook.capabilities.services.files import Files
+from capthook.capabilities.services.git import Git
+from capthook.capabilities.services.installation import Installation
+from capthook.capabilities.services.language import LanguageService
+from capthook.capabilities.services.models import Models
+from capthook.capabilities.services.notify import Notifications
+from capthook.capabilities.services.processes import Processes
+from capthook.capabilities.services.programs import Programs
+from capthook.capabilities.services.session import SessionService
+from capthook.capabilities.services.state import StateService
+from capthook.capabilities.services.tickets import TicketService
+from capthook.capabilities.services.transcript import TranscriptService
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.redact import redact
 from capthook.sandbox.frames import Answer, Ask, Failure, ProtocolError
 from capthook.supervisor.calls import Call, Session
 from capthook.text import printable, shorten
 
+# All that a worker can ask for. Each lists its requests, with the capability that each one needs.
+SERVICES: tuple[type[Service], ...] = (
+    Files,
+    Git,
+    Installation,
+    LanguageService,
+    Models,
+    Notifications,
+    Processes,
+    Programs,
+    SessionService,
+    StateService,
+    TicketService,
+    TranscriptService,
+)
 # A pack that tries path after path is reported this many times a session, and then once more in sum.
 REFUSALS_TOLD_PER_PACK = 10
 REFUSALS_KEPT_PER_PACK = 200
 log = logging.getLogger(__name__)
 
 
-def _service_classes() -> list[type[Service]]:
-    names = (f"{services.__name__}.{module.name}" for module in pkgutil.iter_modules(services.__path__))
-    return [
-        value
-        for name in names
-        for value in vars(importlib.import_module(name)).values()
-        if isinstance(value, type) and issubclass(value, Service) and value.__module__ == name
-    ]
-
-
 class Broker:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.services = [service(context) for service in _service_classes()]
+        self.services = [service(context) for service in SERVICES]
         self._verbs = {verb.request.__name__: verb for service in self.services for verb in service.verbs()}
         self._observers = [s.observe for s in self.services if type(s).observe is not Service.observe]
 

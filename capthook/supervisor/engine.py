@@ -243,7 +243,9 @@ class Engine:
             call.session.leave(Note(outcome.result.message, outcome.result.system_message, call.agent_id))
         failures.report_errors(call, outcomes)
         for _, text in faults:
-            call.session.tell_once(f"{text} Its background rules did not all run.")
+            call.session.tell_once(
+                f"{text} Its background rules did not all run. If it recurs, run `capthook doctor`."
+            )
         decision = Decision(outcomes=outcomes, carried=noted)
         self._record(ballot, decision, faults, delivered=True)
         for settler in call.settlers:
