@@ -19,7 +19,7 @@ from capthook.capabilities.service import Asker
 from capthook.capabilities.vocabulary import Cap
 from capthook.replay.past import Instant
 from capthook.sandbox import frames
-from capthook.sandbox.frames import ProtocolError, Reached, Replay, Ruled, Standing
+from capthook.sandbox.frames import ProtocolError, Reached, Recent, Replay, Ruled, Standing
 from capthook.supervisor import fires
 from capthook.supervisor.ballot import Ballot, Share
 from capthook.supervisor.calls import Outcome
@@ -87,10 +87,10 @@ class Batch:
                 stint = self._stints.get(share.crew) or self._stints.setdefault(share.crew, Stint(share.crew))
                 stint.shares.append((step, share))
 
-    async def run(self, thread: str, entries: dict[int, bytes]) -> None:
+    async def run(self, recent: Recent) -> None:
         async with trio.open_nursery() as nursery:
             for stint in self._stints.values():
-                nursery.start_soon(self._see_through, stint, thread, entries)
+                nursery.start_soon(self._see_through, stint, recent)
 
     async def until(self, step: Step) -> None:
         """Wait until every step before this one is settled."""
@@ -116,7 +116,7 @@ class Batch:
     def _frontier(self) -> float:
         return min(stint.next_number for stint in self._stints.values())
 
-    async def _see_through(self, stint: Stint, thread: str, entries: dict[int, bytes]) -> None:
+    async def _see_through(self, stint: Stint, recent: Recent) -> None:
         pack = stint.crew.pack
         while stint.done < len(stint.shares):
             faults = self._faults.get(pack.id, 0)
@@ -124,7 +124,7 @@ class Batch:
                 if faults >= FAULTS_PER_PACK:
                     raise PackFault("kept failing, and was left out of the rest")
                 # After a fault it reports every step, so that the next one can be laid at the right door.
-                fault = await self._send(stint, thread, entries, step_by_step=faults > 0)
+                fault = await self._send(stint, recent, step_by_step=faults > 0)
             except PackFault as error:
                 return self._give_up(stint, len(stint.shares), str(error))
             if fault:
@@ -132,9 +132,7 @@ class Batch:
                 self._give_up(stint, stint.done + bool(faults), fault)
         return None
 
-    async def _send(
-        self, stint: Stint, thread: str, entries: dict[int, bytes], *, step_by_step: bool
-    ) -> str | None:
+    async def _send(self, stint: Stint, recent: Recent, *, step_by_step: bool) -> str | None:
         crew, remaining = stint.crew, stint.shares[stint.done :]
         call, reads_history = remaining[0][0].ballot.call, crew.pack.held.holds(Cap.TRANSCRIPT)
         steps = [
@@ -143,7 +141,7 @@ class Batch:
         ]
         worker, job = await crew.acquire(call), _ReplayJob(self, stint, self._patience)
         env = crew.environment.of(call.env)
-        order = Replay(job.id, steps, env, thread, entries if reads_history else {}, step_by_step)
+        order = Replay(job.id, steps, env, recent if reads_history else None, step_by_step)
         worker.start(job, order)
         await job.ended.wait()
         return job.fault

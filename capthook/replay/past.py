@@ -14,6 +14,7 @@ from capthook.claude.past_events import Raised, Written, tasks_after
 from capthook.claude.recordings import Recording
 from capthook.claude.transcript import parse_line
 from capthook.claude.transcript_files import spawning_call
+from capthook.sandbox.frames import Recent
 from capthook.supervisor.history.conversation import Conversation, Transcript
 from capthook.supervisor.history.reading import Reading
 from capthook.supervisor.history.session import MAIN, SessionHistory
@@ -21,6 +22,7 @@ from capthook.supervisor.history.snapshot import Present
 
 # How many entries from before a batch travel with it. Rules mostly read the last few.
 ENTRIES_CARRIED = 16
+POSITIONS_CARRIED = 64
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -58,12 +60,14 @@ class Past:
         self.agent = agent
         self._entries.clear()
 
-    def take_entries(self) -> dict[int, bytes]:
-        """The agent's latest entries, encoded, by position."""
-        entries = dict(self._entries)
+    def take_recent(self) -> Recent:
+        entries, kinds = dict(self._entries), {}
+        for kind, column in self._history.conversation(self.agent).index.kinds.items():
+            latest = column[-(len(entries) + POSITIONS_CARRIED) :].tolist()
+            kinds[str(kind)] = latest[0] if len(latest) < len(column) else 0, latest
         while len(self._entries) > ENTRIES_CARRIED:
             self._entries.popleft()
-        return entries
+        return Recent(self.agent, entries, kinds)
 
     def witness(self, event: Raised) -> None:
         self._tasks = tasks_after(self._tasks, event)

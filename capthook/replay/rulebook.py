@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -23,7 +24,7 @@ from capthook.paths import Paths
 from capthook.replay.batch import Batch, PostalBallot, Step
 from capthook.replay.past import Instant
 from capthook.replay.stand_ins import Memory, StandIns
-from capthook.sandbox.frames import Loaded
+from capthook.sandbox.frames import Loaded, Recent
 from capthook.supervisor import failures
 from capthook.supervisor.calls import Call, Decision, Outcome, Session, Verdict
 from capthook.supervisor.engine import Engine, open_engine
@@ -60,7 +61,8 @@ class Rulebook:
         self._project = project
         self._models = models
         self._awake = lru_cache(256)(lambda cwd: awake(self._active, project, cwd))
-        self._heard: set[tuple[str, bool]] = set()
+        # The packs with a rule for each event, at once and later.
+        self._hearers: defaultdict[tuple[str, bool], set[Pack]] = defaultdict(set)
         self._faults: dict[str, int] = {}
         self._waiting: list[tuple[Step, Ruling]] = []
         self._stand_ins = StandIns()
@@ -72,7 +74,7 @@ class Rulebook:
             self._enrol(pack, loaded)
 
     def listens_to(self, event: str) -> bool:
-        return (event, False) in self._heard or (event, True) in self._heard
+        return (event, False) in self._hearers or (event, True) in self._hearers
 
     @contextlib.contextmanager
     def session(self) -> Iterator[None]:
@@ -96,13 +98,13 @@ class Rulebook:
                 later.unless = now
         return ruling
 
-    async def judge(self, agent: str, entries: dict[int, bytes]) -> None:
+    async def judge(self, recent: Recent) -> None:
         waiting, self._waiting, stand_ins = self._waiting, [], self._stand_ins
         steps = [step for step, _ in waiting]
         stand_ins.steps = {step.ballot.call: step for step in steps}
         stand_ins.batch = Batch(steps, self._faults, self._engine.context.config.rule_timeout_seconds)
         self._engine.pool.stir()
-        await stand_ins.batch.run(agent, entries)
+        await stand_ins.batch.run(recent)
         for step, ruling in waiting:
             ruling.faults += [text for _, text in failures.faults_of(step.ballot)]
             if outcomes := step.ballot.outcomes:
@@ -120,17 +122,18 @@ class Rulebook:
                 self.model_rules[pack.id, rule.id] = rule
             else:
                 self.rules[pack.id, rule.id] = rule
-                self._heard.update((event, rule.timing == "later") for event in rule.events)
+                for event in rule.events:
+                    self._hearers[event, rule.timing == "later"].add(pack)
 
     def _add_step(
         self, call: Call, instant: Callable[[], Instant], ruling: Ruling, *, is_later: bool
     ) -> Step | None:
-        if (call.event, is_later) not in self._heard:
+        if not (hearers := self._hearers.get((call.event, is_later))):
             return None
         ballot = PostalBallot(
             call, self._engine.pool, self._engine.broker, self._is_out, after_reply=is_later
         )
-        if not ballot.open(self._awake(call.cwd)):
+        if not ballot.open([pack for pack in self._awake(call.cwd) if pack in hearers or pack.tools]):
             return None
         if is_later:
             # A request is traced to its step by the call.

@@ -144,10 +144,10 @@ class _Player:
             self._unjudged.append((event, [book.add(payload, env, instant) for book in self._rulebooks]))
 
     async def _judge(self, past: Past) -> None:
-        entries = past.take_entries()
+        recent = past.take_recent()
         async with trio.open_nursery() as nursery:
             for book in self._rulebooks if self._unjudged else ():
-                nursery.start_soon(book.judge, past.agent, entries)
+                nursery.start_soon(book.judge, recent)
         for event, (*before, after) in self._unjudged:
             self.tally.add(event, before[0] if before else None, after)
         self._unjudged.clear()

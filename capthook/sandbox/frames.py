@@ -61,14 +61,22 @@ class Step(msgspec.Struct, array_like=True, gc=False):
     unless_blocked: bool
 
 
+class Recent(msgspec.Struct, frozen=True):
+    """The end of an agent's history, which is all that most rules read."""
+
+    thread: str
+    # Encoded, by position.
+    entries: dict[int, bytes]
+    # For each kind of entry: a position, and where all such entries from there on lie.
+    kinds: dict[str, tuple[int, list[int]]]
+
+
 class Replay(Frame):
     """A run of one agent's past events."""
 
     steps: list[Step]
     env: bytes
-    # The agent's latest history entries, encoded, by position.
-    thread: str
-    entries: dict[int, bytes]
+    recent: Recent | None
     # Report every step, and not only those that need the broker.
     step_by_step: bool
 

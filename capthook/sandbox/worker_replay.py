@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from itertools import takewhile
@@ -13,10 +14,10 @@ import msgspec
 
 from captain_hook import host, runtime
 from captain_hook.host import Request
-from captain_hook.host.history import Entry, Head, OpenHistory, ReadEntries
+from captain_hook.host.history import Entry, Head, ListPositions, OpenHistory, ReadEntries
 from captain_hook.host.programs import FindProgram, RunGit
 from captain_hook.host.session import VariableIsSet
-from capthook.sandbox.frames import AwaitEarlierSteps, Reached, Replay, Ruled, Step
+from capthook.sandbox.frames import AwaitEarlierSteps, Reached, Recent, Replay, Ruled, Step
 from capthook.sandbox.worker_evaluation import Hearing
 from capthook.sandbox.worker_host import JobHost
 from capthook.sandbox.worker_sources import note_request
@@ -80,15 +81,22 @@ class Rerun:
         return None
 
     def call(self, request: Request[Any]) -> Any:
-        order, head = self._order, self._order.steps[self._position].head
-        if isinstance(request, OpenHistory) and head and not (request.root and order.thread):
-            return _decode_head(head)
-        if isinstance(request, ReadEntries) and request.thread == order.thread:
-            at_hand = [self._entry(at) for at in takewhile(order.entries.__contains__, request.positions)]
-            return at_hand or self._ask(request)
         if isinstance(request, RunGit | FindProgram | VariableIsSet):
             return self._ask_once(request)
-        return self._ask(request)
+        known = self._order.recent and self._recall(request, self._order.recent)
+        return self._ask(request) if known is None else known
+
+    def _recall(self, request: Request[Any], recent: Recent) -> Head | list[Entry] | list[int] | None:
+        """None if the answer takes more history than came with the order."""
+        if isinstance(request, OpenHistory):
+            head = self._order.steps[self._position].head
+            return _decode_head(head) if head and not (request.root and recent.thread) else None
+        if isinstance(request, ReadEntries) and request.thread == recent.thread:
+            at_hand = takewhile(recent.entries.__contains__, request.positions)
+            return [self._entry(recent, position) for position in at_hand] or None
+        if isinstance(request, ListPositions) and request.thread == recent.thread:
+            return _positions(request, recent)
+        return None
 
     def _hear(self, step: Step) -> list[Ruled]:
         self._outer = self._host_in(step.order.cwd)
@@ -108,9 +116,9 @@ class Rerun:
                 )
         return said
 
-    def _entry(self, position: int) -> Entry:
+    def _entry(self, recent: Recent, position: int) -> Entry:
         if position not in self._entries:
-            self._entries[position] = _decode_entry(self._order.entries[position])
+            self._entries[position] = _decode_entry(recent.entries[position])
         return self._entries[position]
 
     def _ask_once(self, request: Request[Any]) -> Any:
@@ -135,3 +143,10 @@ class Rerun:
         if self._position > self._reported:
             self._send(Reached(self._order.job, self._position, self._unsent))
             self._unsent, self._reported, self._reported_at = [], self._position, time.monotonic()
+
+
+def _positions(query: ListPositions, recent: Recent) -> list[int] | None:
+    known_from, column = recent.kinds.get(query.kind) or (0, range(query.stop))
+    within = column[bisect_left(column, query.start) : bisect_left(column, query.stop)]
+    page = list((within[::-1] if query.newest_first else within)[: query.limit])
+    return page if query.start >= known_from or (query.newest_first and len(page) == query.limit) else None

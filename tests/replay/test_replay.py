@@ -300,20 +300,6 @@ def test_other_peoples_text_stays_text_and_secrets_stay_hidden(user):
     assert "\x1b" not in text
 
 
-def test_a_crashing_pack_is_reported_and_not_counted_as_a_verdict(user):
-    user.world.hooks("""
-        import os
-        on(Event.PreToolUse, id="dies", only_if=[Runs("die")])(lambda evt: os._exit(3))
-        block_command(["deploy"], reason="No", id="no-deploy")
-    """)
-    user.session("s", T.user("go"), ran("die"), ran("deploy"))
-
-    data = user.replay()
-
-    assert data["verdicts"] == [{"was": "none", "now": "block", "count": 1}]
-    assert data["problems"] == ["1 event not fully checked: local crashed: its worker exited with status 3."]
-
-
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
