@@ -88,6 +88,25 @@ def test_the_review_sees_the_sessions_own_source_once(shared, model):
     )
 
 
+def test_the_review_covers_what_a_subagent_edited(shared, model):
+    session = Session(shared, PROJECT)
+    session.prompt("Add tax.")
+    session.call("Agent", prompt="Add it")
+    written = {"file_path": shared.write("shop/tax.py", "RATE = 1 / 0\n"), "content": "RATE = 1 / 0\n"}
+    shared.tool("Write", written, "PostToolUse", agent_id="helper")
+    model.say(found("It divides by zero."))
+
+    assert "divides by zero" in session.stop("Done.").reason
+    assert "+RATE = 1 / 0" in model.prompts[0]
+
+
+def test_outside_a_repository_there_is_nothing_to_review(shared, model):
+    written = {"file_path": shared.write("app.py", "x = 1 / 0\n"), "content": "x = 1 / 0\n"}
+    shared.tool("Write", written, "PostToolUse")
+
+    assert (shared.send("Stop", last_assistant_message="Done.").body, model.requests) == ({}, [])
+
+
 @pytest.mark.parametrize("docs_updated", [False, True])
 def test_a_changed_function_is_compared_with_the_docs_that_name_it(shared, model, docs_updated):
     session = Session(shared, PROJECT)

@@ -126,12 +126,13 @@ def docs_freshness(evt: BaseHookEvent) -> HookResult | None:
         return None
     diff = source_diff(evt)
     options = changed(diff, OPTION)
-    if not (options or changed(diff, SIGNATURE)):
+    redefining = [part for part in re.split(r"(?m)^--- ", diff) if changed(part, SIGNATURE)]
+    if not (options or redefining):
         return None
     listed = git_paths(evt, "ls-files", "-z", "--cached", "--", *DOC_GLOBS)
     pages = [page for page in listed if is_manual(page)]
     # A name counts where it is written as code. For a new name or option, the others show where it belongs.
-    names = set(re.findall(DEFINED, diff))
+    names = set(re.findall(DEFINED, "".join(redefining)))
     wanted = [rf"[`.]{name}\b|\b{name}\(" for name in sorted(names)[:NAMES_LIMIT]]
     lines = mentions(evt, pages, "|".join([*wanted, ANY_OPTION] if options else wanted))
     if not (lines or (options and pages)):
