@@ -11,7 +11,7 @@ from rich.text import Text
 
 from capthook.cli.output import VERDICT_STYLES, hang, say
 from capthook.insight.explanation import SWITCHED_OFF, Explanation, PackTime, Program, Reading, RuleAccount
-from capthook.text import counted, duration, shorten
+from capthook.text import duration, shorten
 
 PROGRAMS_SHOWN = 20
 LINE_SHOWN = 400
@@ -38,7 +38,8 @@ def show(explanation: Explanation, only: str | None, *, verbose: bool) -> None:
         shown = [rule for rule in rules if (rule.name == only if only else verbose or _is_notable(rule))]
         hidden += len(rules) - len(shown)
         if shown or not only:
-            _show_pack(pack, shown, [] if only else [rule for rule in rules if rule not in shown])
+            folded = [] if only else [rule for rule in rules if rule not in shown]
+            _show_pack(pack, shown, folded, brief=not (only or verbose))
     if hidden and not only:
         say("--verbose lists every rule, and --rule ID says why one did not fire.", "dim")
     say()
@@ -81,19 +82,21 @@ def _circumstances(program: Program, cwd: Path) -> str:
     return f"  ({'; '.join(said)})" if (said := [str(note) for note in notes if note]) else ""
 
 
-def _show_pack(pack: PackTime, shown: list[RuleAccount], folded: list[RuleAccount]) -> None:
+def _show_pack(pack: PackTime, shown: list[RuleAccount], folded: list[RuleAccount], *, brief: bool) -> None:
     facts = [] if pack.milliseconds is None else [duration(pack.milliseconds)]
     if quiet := sum(rule.result == "quiet" for rule in folded):
-        facts.append(f"{counted(quiet, 'rule')} quiet")
+        facts.append(f"{quiet} quiet")
     if unsure := sum(rule.result == "unsure" for rule in folded):
         facts.append(f"{unsure} may ask a model (--models)")
     if skipped := sum(rule.result == "skipped" for rule in folded):
-        facts.append(f"{skipped} for other calls")
+        facts.append(f"{skipped} not run")
     hang(Text(f"{pack.id}  ", "bold"), Text(", ".join(facts) or ("" if shown else "no rules"), "dim"))
     for rule in shown:
         result = Text(f"  {rule.result:<9}", VERDICT_STYLES.get(rule.result, "dim"))
-        hang(result, Text.assemble(rule.name, (f"  {rule.source}", "dim")))
-        hang(Text(" " * len(result)), Text(rule.why + _fate(rule), "dim"))
+        if brief and rule.result == "quiet":
+            hang(result, Text.assemble(rule.name, (f"  {rule.why}", "dim")))
+        else:
+            hang(result, Text.assemble(rule.name, (f"  {rule.source}\n{rule.why}{_fate(rule)}", "dim")))
 
 
 def _fate(rule: RuleAccount) -> str:

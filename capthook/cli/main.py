@@ -13,6 +13,14 @@ from capthook.cli import commands
 from capthook.errors import CapthookError
 from capthook.text import printable
 
+SECTIONS = {
+    "Set up": ("install", "init", "doctor", "language", "completion", "uninstall"),
+    "Write and trust rules": ("test", "pack", "caps"),
+    "See what they do": ("explain", "log", "rules", "report", "replay", "review"),
+    "Overrule them": ("ticket", "pause", "resume"),
+    "The supervisor": ("status", "service", "serve", "run"),
+}
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -23,6 +31,24 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:
+            # click suggests only the commands that have been imported.
+            raise click.NoSuchCommand(args[0], possibilities=self.list_commands(ctx), ctx=ctx) from None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for title, names in SECTIONS.items():
+            found = [(name, command) for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(200)) for name, each in found]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

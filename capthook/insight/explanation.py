@@ -183,8 +183,9 @@ class _Witness:
             return "quiet", "its result was dropped, since its pack may not approve or rewrite"
         if listed.key in self._rechecked:
             return spoke.result.verdict, "it objects to the call as it was rewritten"
-        steps = traced.steps if traced else ()
-        return spoke.result.verdict, spoke.error or "; ".join(map(_worded, steps)) or "its handler decided"
+        reasons = [_worded(step) for step in traced.steps] if traced else []
+        reasons += [] if listed.rule.fixed_text else ["its handler decided"]
+        return spoke.result.verdict, spoke.error or "; ".join(reasons) or "it has no conditions"
 
     def _quiet(self, listed: Listed, traced: Outcome) -> tuple[str, str]:
         if traced.steps and _silences(last := traced.steps[-1]):

@@ -10,7 +10,7 @@ import msgspec
 
 from capthook.insight.concerns import Concern, find_concerns
 from capthook.insight.inventory import Inventory, Listed
-from capthook.insight.records import FIRES, local_time
+from capthook.insight.records import FIRES, MONITOR_ACTIONS, local_time
 from capthook.insight.usage import RuleUsage, Usage
 
 
@@ -61,7 +61,7 @@ def assess(inventory: Inventory, usage: Usage) -> Health:
 
 def _health_of(listed: Listed, used: RuleUsage) -> RuleHealth:
     said = used.verdicts
-    fired = {verdict: said[verdict] for verdict in FIRES if said[verdict]}
+    fired = {verdict: said[verdict] for verdict in (*FIRES, *MONITOR_ACTIONS) if said[verdict]}
     return RuleHealth(
         id=listed.rule.id,
         name=listed.name,

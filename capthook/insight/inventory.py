@@ -64,7 +64,9 @@ class Inventory:
             names = " or ".join(listed.name for listed in matches)
             raise CapthookError(f"more than one pack has a rule `{name}`. Name it as {names}.")
         names_here = [listed.name for listed in self.rules]
-        close = [each for each in names_here if name in each] or difflib.get_close_matches(name, names_here)
+        close = [each for each in names_here if name in each] or difflib.get_close_matches(
+            name, names_here, 1
+        )
         advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules` lists them."
         raise CapthookError("\n".join([f"{self.project} has no rule `{name}`. {advice}", *self.problems]))
 

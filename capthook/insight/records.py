@@ -23,7 +23,8 @@ from capthook.supervisor.database import connect
 POLL_SECONDS = 0.25
 # What a rule can say. The log's other verdicts tell what came of that, or what failed.
 FIRES = ("block", "ask", "rewrite", "allow", "warn")
-VERDICTS = (*FIRES, "lifted", "confirmed", "error", "fault", "signal", "refusal")
+MONITOR_ACTIONS = ("signal", "refusal")
+VERDICTS = (*FIRES, "lifted", "confirmed", "error", "fault", *MONITOR_ACTIONS)
 
 
 class Record(msgspec.Struct, frozen=True):

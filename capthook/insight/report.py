@@ -20,7 +20,7 @@ from capthook.packs.lookup import Shelf
 from capthook.packs.reading import Reading
 from capthook.paths import Paths
 
-RECORDS_SHOWN = 12
+RECORDS_SHOWN = 8
 MONITOR_ACTIONS_SHOWN = 30
 
 

@@ -24,9 +24,10 @@ STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """Check that capthook guards this project, and say how to fix what does not work.
+    """Check that capthook guards this project.
 
-    It sends a real event down the command that Claude Code runs, and exits 1 if any check fails.
+    It sends a real event down the command that Claude Code runs. Each failed check comes with its fix, and
+    makes the exit code 1.
 
     \b
     Examples:

@@ -18,7 +18,9 @@ EXAMPLE = f"{LOCAL_HOOKS}/example.py"
 
 @click.command()
 def command() -> None:
-    """Add an example hook file to this project, and register the marketplace that plugin packs need.
+    """Add an example hook file to this project.
+
+    It also registers the marketplace that plugin packs need.
 
     \b
     Example:

@@ -36,7 +36,7 @@ def command(no_service: bool) -> None:
     \b
     Examples:
       capthook install
-      capthook install --no-service   in a container, or wherever no service is wanted
+      capthook install --no-service   in a container, for one
     """
     paths = Paths.from_env()
     if wire(paths):

@@ -16,7 +16,12 @@ from capthook.paths import Paths
 
 @click.group()
 def command() -> None:
-    """Set up the English parser that some rules use."""
+    """Set up the English parser that some rules use.
+
+    \b
+    Example:
+      capthook language install
+    """
 
 
 @command.command()

@@ -56,9 +56,9 @@ def command(
     as_json: bool,
     **matching: str | None,
 ) -> None:
-    """Show what the rules have said in this project, the newest last.
+    """Show what the rules have said in this project.
 
-    Calls that no rule spoke about are not logged, and secrets are redacted.
+    The newest entry comes last. Calls that no rule spoke about are not logged, and secrets are redacted.
 
     \b
     Examples:

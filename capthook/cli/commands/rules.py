@@ -28,7 +28,7 @@ project_option = click.option("--project", "here_only", is_flag=True, help="Only
 @json_option
 @click.pass_context
 def command(context: click.Context, since: float, verbose: bool, check: bool, as_json: bool) -> None:
-    """Show how each rule is doing in this project, or switch one off or on.
+    """Show how each rule is doing, or switch one off or on.
 
     It points out rules that refuse too much or never fire, and conditions that match nothing.
 

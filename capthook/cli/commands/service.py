@@ -23,13 +23,23 @@ def command() -> None:
 
 @command.command()
 def start() -> None:
-    """Start the supervisor unless it is running."""
+    """Start the supervisor unless it is running.
+
+    \b
+    Example:
+      capthook service start
+    """
     say(f"The supervisor is running, with pid {lifecycle.start(os.environ)['pid']}.")
 
 
 @command.command()
 def stop() -> None:
-    """Stop the supervisor and its workers."""
+    """Stop the supervisor and its workers.
+
+    \b
+    Example:
+      capthook service stop
+    """
     stopped = lifecycle.stop(os.environ)
     say("Stopped. The next hook call starts it again." if stopped else "The supervisor was not running.")
 
@@ -37,6 +47,11 @@ def stop() -> None:
 @command.command()
 @click.pass_context
 def restart(context: click.Context) -> None:
-    """Stop the supervisor, and start a new one."""
+    """Stop the supervisor, and start a new one.
+
+    \b
+    Example:
+      capthook service restart
+    """
     lifecycle.stop(os.environ)
     context.invoke(start)

@@ -1,0 +1,26 @@
+"""Run commands in the test's own process, which saves starting Python for each."""
+
+import contextlib
+import json
+import os
+from unittest import mock
+
+from click.testing import CliRunner
+
+from capthook.cli.main import main
+
+
+class Desk:
+    """A user's terminal in a world's home and current project."""
+
+    def __init__(self, world):
+        self._world = world
+
+    def __call__(self, *arguments, exit_code=0, stdin=None):
+        with mock.patch.dict(os.environ, self._world.env, clear=True), contextlib.chdir(self._world.project):
+            done = CliRunner().invoke(main, [*map(str, arguments)], input=stdin, catch_exceptions=False)
+        assert done.exit_code == exit_code, done.output
+        return done.output
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options))
