@@ -12,7 +12,8 @@ from captain_hook.cmd import Kind, Run
 
 from . import names
 from .git_call import COMMITTING_VERBS, QUIET_VERBS, GitCall
-from .repository import Repository
+from .loss import Unchecked, shown
+from .repository import Entry, Repository
 from .scene import Scene
 from .writes import Write, real_path, writes
 
@@ -46,44 +47,49 @@ def stash_verb(call: GitCall) -> str | None:
     return None if call.verb != "stash" else "push" if first[:1] in ("", "-") or first == "save" else first
 
 
-def has_saved_files(call: GitCall, *, untracked: bool) -> bool:
-    """Whether the line has just stashed or committed everything."""
-    added = False
+def last_save(call: GitCall, *, untracked: bool) -> Run | None:
+    """The run that has surely stashed or committed all changes, or all untracked files too."""
+    saved, added = None, False
     for other in git_calls(call):
-        # Unlike a commit, which a hook may refuse, a stash needs no `&&` to be relied on.
-        unfailing = other.place.text and not (other.run.conditional or other.run.background)
-        if stash_verb(other) == "push" and (is_sure(other, call) or unfailing):
-            options = other.options(STASH)
-            whole = options.words in ([], ["push"]) or options.words[0] == "save"
-            partial = options.has("keep-index patch staged pathspec-from-file")
-            if whole and not partial and (options.has("include-untracked all") or not untracked):
-                return True
-        elif other.verb == "add" and is_sure(other, call):
-            options = other.options("all|A dry-run|n intent-to-add|N")
-            at_top = options.words == ["."] and other.repository and other.folder == other.repository.top
-            everything = at_top or (options.has("all") and not options.words)
-            added = added or bool(everything and not options.has("dry-run intent-to-add"))
-        elif other.verb == "commit" and is_sure(other, call):
+        sure = is_sure(other, call)
+        if other.verb == "add" and sure:
+            added = added or _adds_all(other)
+        elif other.verb == "commit" and sure:
             options = other.options("all|a message|m= file|F= dry-run author= C= c=")
-            if (added or (options.has("all") and not untracked)) and not (
-                options.words or options.has("dry-run")
-            ):
-                return True
-    return False
+            whole = added or (options.has("all") and not untracked)
+            saved = other.run if whole and not (options.words or options.has("dry-run")) else saved
+        # Unlike a commit, which a hook may refuse, a stash needs no `&&` to be relied on.
+        elif stash_verb(other) == "push" and (sure or (other.place.text and not other.run.conditional)):
+            saved = other.run if _stashes_all(other, untracked) else saved
+    return saved
 
 
-def file_changer(call: GitCall, *, untracked: bool) -> Run | None:
-    """An earlier run that may leave changed files, or untracked ones, which git cannot show yet."""
+def _adds_all(call: GitCall) -> bool:
+    options = call.options("all|A update|u dry-run|n intent-to-add|N patch|p")
+    at_top = options.words == ["."] and call.repository is not None and call.folder == call.repository.top
+    whole = at_top or (options.has("all") and not options.words)
+    return whole and not options.has("update dry-run intent-to-add patch")
+
+
+def _stashes_all(call: GitCall, untracked: bool) -> bool:
+    options = call.options(STASH)
+    if call.run.background or options.has("keep-index patch staged pathspec-from-file"):
+        return False
+    whole = options.words in ([], ["push"]) or options.words[0] == "save"
+    return whole and (options.has("include-untracked all") or not untracked)
+
+
+def require_steady_files(call: GitCall, *, untracked: bool) -> None:
+    """Raise if the line may first leave changed files, or untracked ones, which git cannot show yet."""
     assert call.repository
-    for other in git_calls(call):
-        if _leaves_files(other, untracked):
-            return other.run
-    for run in call.scene.earlier:
-        if run.name != "git" and run.name not in QUIET_PROGRAMS:
-            return run
-        if run.name != "mkdir" and any(_shows(call.repository, run, write) for write in writes(run)):
-            return run
-    return None
+    runs, saved = call.scene.earlier, last_save(call, untracked=untracked)
+    leaving = {other.run for other in git_calls(call) if _leaves_files(other, untracked)}
+    for run in runs[runs.index(saved) + 1 :] if saved else runs:
+        opaque = run in leaving if run.name == "git" else run.name not in QUIET_PROGRAMS
+        if opaque or (
+            run.name != "mkdir" and any(_shows(call.repository, run, each) for each in writes(run))
+        ):
+            raise Unchecked(f"`{shown(run.source)}` may change files first")
 
 
 def _shows(repository: Repository, run: Run, write: Write) -> bool:
@@ -101,24 +107,28 @@ def _leaves_files(call: GitCall, untracked: bool) -> bool:
         case "stash":
             return stash_verb(call) in ("pop", "apply", "branch")
         case "reset" if not options.has("hard keep"):
-            return bool(options.operands) or (untracked and _has_new_staged_files(call))
+            return any(_is_revision(call, word) for word in options.words[:1]) or _has_staged(call, untracked)
         case "restore" if options.has("staged"):
-            return untracked and _has_new_staged_files(call)
+            return _has_staged(call, untracked)
         case "rm":
             return untracked and options.has("cached")
         case "merge" | "pull" | "rebase" | "cherry-pick" | "revert":
             return options.has("no-commit squash")
         case "add":
             # What was untracked is now staged, where a hard reset reaches it.
-            return not untracked and bool(call.repository and call.repository.status("-unormal"))
+            return not untracked and any(e.code == "??" for e in _entries(call))
         case "reset" | "restore" | "checkout" | "switch" | "commit" | "submodule" | "clone" | "init":
             return False
     return call.verb not in QUIET_VERBS
 
 
-def _has_new_staged_files(call: GitCall) -> bool:
-    staged = call.repository.status("-uno") if call.repository else []
-    return any(entry.code[0] == "A" for entry in staged)
+def _has_staged(call: GitCall, new: bool) -> bool:
+    """Whether unstaging would leave changes, or new files, that only the work tree holds."""
+    return any(entry.code[0] in ("A" if new else "MTA") for entry in _entries(call))
+
+
+def _entries(call: GitCall) -> list[Entry]:
+    return call.repository.status("-unormal") if call.repository else []
 
 
 def committer(call: GitCall) -> Run | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from captain_hook.cmd import Run, evaluate
 
-from . import deleting, git_files, git_push, git_refs
+from . import deleting, git_clean, git_files, git_push, git_refs
 from .git_call import MAX_ALIAS_DEPTH, GitCall
 from .loss import Loss, Unchecked
 from .scene import Scene
@@ -17,7 +17,7 @@ VERBS: dict[str, Callable[[GitCall], Loss | None]] = {
     "branch": git_refs.branch,
     "checkout": git_files.checkout,
     "checkout-index": git_files.checkout_index,
-    "clean": git_files.clean,
+    "clean": git_clean.clean,
     "fetch": git_refs.fetch,
     "filter-branch": git_refs.rewrite_history,
     "filter-repo": git_refs.rewrite_history,
@@ -34,7 +34,7 @@ VERBS: dict[str, Callable[[GitCall], Loss | None]] = {
     "switch": git_files.switch,
     "tag": git_refs.tag,
     "update-ref": git_refs.update_ref,
-    "worktree": git_files.worktree,
+    "worktree": git_clean.worktree,
 }
 
 

@@ -2,91 +2,79 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
-from captain_hook.cmd import Value
+from captain_hook.cmd import Run, Value
 
 from . import earlier, git_refs, listings, names
 from .git_call import GitCall
-from .loss import Loss, Unchecked, listed, shown
+from .loss import Loss, listed
 from .options import Options
-from .repository import CONFLICTS, Entry
-from .targets import targets
-from .worth import Target, is_lock_file, loss_of
-from .writes import matched
+from .repository import Entry
+from .worth import Target, loss_of
+from .writes import matched, resolved
 
 CHECKOUT = "force|f b= B= orphan= merge|m patch|p track|t detach|d conflict= pathspec-from-file="
 SWITCH = "force|f|discard-changes create|c= force-create|C= orphan= merge|m detach|d conflict="
 RESTORE = "source|s= staged|S worktree|W patch|p ours theirs merge|m conflict= pathspec-from-file="
-CLEAN = "force|f dry-run|n interactive|i exclude|e= quiet|q"
+
+Risk = Callable[[Entry], bool]
+UNCOMMITTED: Risk = attrgetter("uncommitted")
+EDITED: Risk = attrgetter("edited")
 
 
-def discarded(
-    call: GitCall,
-    paths: Sequence[Value] = (),
-    risks: Callable[[Entry], bool] = lambda entry: entry.uncommitted,
-) -> Loss | None:
+def discarded(call: GitCall, paths: Sequence[Value] = (), risks: Risk = UNCOMMITTED) -> Loss | None:
     """The changes that go when these paths, or all paths, are put back."""
     if (repository := call.repository) is None:
         return None
-    specs = _pathspecs(call, paths)
+    specs = pathspecs(call, paths)
     if paths and not specs:
         return None
-    if not earlier.has_saved_files(call, untracked=False):
+    if not earlier.last_save(call, untracked=False):
         entries = repository.status("-uno", "--", *specs, folder=call.folder)
-        if lost := [call.scene.name(e.path) for e in entries if risks(e) and not is_lock_file(e.path)]:
+        if lost := [call.scene.name(e.path) for e in entries if risks(e) and not names.is_lock_file(e.path)]:
             return Loss(
                 f"discard uncommitted changes to {listed(lost)}",
                 "Put them aside with `git stash push`, which also leaves the files as they were committed.",
             )
-    if not (specs and all(map(is_lock_file, specs))):
-        _require_steady(call, untracked=False)
+    if not (specs and all(map(names.is_lock_file, specs))):
+        earlier.require_steady_files(call, untracked=False)
     return None
 
 
-def _require_steady(call: GitCall, *, untracked: bool) -> None:
-    if cause := earlier.file_changer(call, untracked=untracked):
-        raise Unchecked(f"`{shown(cause.source)}` may change files first")
-
-
-def _pathspecs(call: GitCall, paths: Sequence[Value]) -> list[str]:
-    """A word that is not known may be any path."""
+def pathspecs(call: GitCall, paths: Sequence[Value]) -> list[str]:
+    """Those that lie in the repository. A word that is not known may be any path."""
+    assert call.repository
     specs = []
     for path in paths:
         lines = listings.lines(call.scene, path.producer) if path.producer else None
         words = matched(call.run, path) if lines is None else map(path.filled, lines)
         specs += [":/" if word.pattern is None else word.text or word.pattern for word in words]
-    top = call.repository.top if call.repository else "/"
-    inside = [
-        s
-        for s in specs
-        if s.startswith(":") or names.within(os.path.realpath(os.path.join(call.folder, s)), top)
-    ]
-    return [spec for spec in inside if spec]
+    top = call.repository.top
+    return [spec for spec in specs if spec and names.within(resolved(os.path.join(call.folder, spec)), top)]
 
 
 def _paths(options: Options, operands: list[Value]) -> list[Value]:
-    return (
-        [Value(":/")]
-        if options.has("pathspec-from-file") or (options.has("patch") and not operands)
-        else operands
-    )
+    may_be_any = options.has("pathspec-from-file") or (options.has("patch") and not operands)
+    return [Value(":/")] if may_be_any else operands
 
 
-def _overwritten(call: GitCall, revision: str | None, paths: Sequence[Value] = ()) -> Loss | None:
+def _overwritten(
+    call: GitCall, revision: str | None, paths: Sequence[Value] = (), risks: Risk = UNCOMMITTED
+) -> Loss | None:
     """Changes that go when files are taken from a commit, and untracked files that are in their way."""
-    loss = discarded(call, paths)
+    loss = discarded(call, paths, risks)
     if loss or revision in (None, "HEAD") or call.repository is None:
         return loss
-    entries = call.repository.status("-unormal", "--", *_pathspecs(call, paths), folder=call.folder)
+    entries = call.repository.status("-unormal", "--", *pathspecs(call, paths), folder=call.folder)
     untracked = [entry.path for entry in entries if entry.code == "??"]
-    if not untracked or earlier.has_saved_files(call, untracked=True):
+    if not untracked or earlier.last_save(call, untracked=True):
         return None
     there = call.repository.ask("ls-tree", "-r", "-z", "--name-only", revision or "", "--", *untracked) or ""
     clashing = [Target(os.path.join(call.repository.top, name)) for name in there.split("\0") if name]
-    return loss_of(call.scene, clashing, "overwrite")
+    return loss_of(call.scene, clashing, "overwrite", call.repository.top)
 
 
 def _revision(words: Sequence[Value]) -> str | None:
@@ -97,6 +85,8 @@ def reset(call: GitCall) -> Loss | None:
     options = call.options("hard merge keep soft mixed")
     if options.has("hard"):
         return _overwritten(call, _revision(options.operands)) or git_refs.rewound(call, options.operands[:1])
+    if options.has("merge") and call.repository and not call.repository.is_commit("MERGE_HEAD"):
+        return discarded(call, risks=lambda entry: entry.code in ("M ", "A "))
     return None
 
 
@@ -106,29 +96,35 @@ def checkout(call: GitCall) -> Loss | None:
     if split is None and operands and not options.has("b B orphan detach track"):
         split = int(_names_a_commit(call, operands[0], alone=len(operands) == 1 and not options.has("force")))
     revision, paths = (operands, []) if split is None else (operands[:split], operands[split:])
-    if paths := _paths(options, paths):
-        if revision:
-            return _overwritten(call, _revision(revision), paths)
-        return discarded(call, paths, lambda entry: entry.edited)
-    forced = _overwritten(call, _revision(revision)) if options.has("force") else None
+    paths, source = _paths(options, paths), _revision(revision)
+    if paths and not revision:
+        return discarded(call, paths, EDITED)
+    if paths:
+        # Checkout removes no file, so a new one is safe from HEAD, which lacks it.
+        return _overwritten(
+            call, source, paths, lambda e: e.uncommitted and (source, e.code[0]) != ("HEAD", "A")
+        )
+    forced = _overwritten(call, source) if options.has("force") else None
     return forced or git_refs.recreated(call, options.value("B"), revision)
 
 
 def _names_a_commit(call: GitCall, word: Value, *, alone: bool) -> bool:
     if word.text is None:
-        producer = word.producer and listings.unfiltered(word.producer)[0]
-        lists_files = producer and (
-            producer.name != "git" or {"diff", "ls-files", "status"} & {*producer.words}
-        )
-        return word.pattern is None and not (
-            lists_files and producer and producer.name in ("git", "find", "ls")
-        )
+        return word.pattern is None and not _lists_files(word.producer)
     if word.text.startswith((".", ":", "/")) or "*" in word.text:
         return False
     # A lone word that names no file discards nothing, whatever it is.
     if alone and not os.path.lexists(os.path.join(call.place.text or "/nowhere", word.text)):
         return True
     return call.repository is None or call.repository.is_commit(word.text) or not _is_file(call, word.text)
+
+
+def _lists_files(run: Run | None) -> bool:
+    while run and run.upstream:
+        run = run.upstream
+    if run and run.name == "git":
+        return not {"diff", "grep", "ls-files", "status"}.isdisjoint(run.words)
+    return run is not None and run.name in ("find", "fd", "ls", *listings.GREPS)
 
 
 def _is_file(call: GitCall, name: str) -> bool:
@@ -146,33 +142,28 @@ def restore(call: GitCall) -> Loss | None:
     paths = _paths(options, options.operands)
     if not paths or (options.has("staged") and not options.has("worktree")):
         return None
-    if options.has("staged"):
-        return _overwritten(call, _revision(options.values("source")), paths)
-    return discarded(call, paths, lambda e: e.edited or (options.has("source") and e.code in CONFLICTS))
+    source = _revision(options.values("source"))
+    return _overwritten(call, source, paths, UNCOMMITTED if options.has("staged source") else EDITED)
 
 
 def rm(call: GitCall) -> Loss | None:
     options = call.options("force|f cached dry-run|n pathspec-from-file=")
     paths = _paths(options, options.operands)
-    return (
-        discarded(call, paths)
-        if paths and options.has("force") and not options.has("cached dry-run")
-        else None
-    )
+    forced = options.has("force") and not options.has("cached dry-run")
+    return discarded(call, paths) if paths and forced else None
 
 
 def read_tree(call: GitCall) -> Loss | None:
     options = call.options("reset dry-run|n")
-    return (
-        discarded(call) if options.has("reset") and options.has("u") and not options.has("dry-run") else None
-    )
+    resets = options.has("reset") and options.has("u") and not options.has("dry-run")
+    return discarded(call) if resets else None
 
 
 def checkout_index(call: GitCall) -> Loss | None:
     options = call.options("force|f all|a stdin prefix= temp")
     paths = [Value(".")] if options.has("all stdin") else options.operands
     if paths and options.has("force") and not options.has("prefix temp"):
-        return discarded(call, paths, lambda entry: entry.edited)
+        return discarded(call, paths, EDITED)
     return None
 
 
@@ -200,57 +191,3 @@ def submodule(call: GitCall) -> Loss | None:
 def _is_dirty(call: GitCall, folder: str) -> bool:
     inner = call.scene.repository(folder)
     return bool(inner and inner.top == folder and inner.status("-unormal"))
-
-
-def clean(call: GitCall) -> Loss | None:
-    options = call.options(CLEAN)
-    if options.has("dry-run") or (repository := call.repository) is None:
-        return None
-    if not options.has("force interactive") and call.setting("clean.requireForce") not in (
-        "false",
-        "no",
-        "0",
-    ):
-        return None
-    flags = [f"-{letter}" for letter in "dxX" if options.has(letter)]
-    flags += ["-f"] * sum(str(word).count("f") for word in call.args if word.prefix.startswith("-"))
-    flags += [f"--exclude={value.text}" for value in options.values("exclude") if value.text]
-    specs = _pathspecs(call, options.operands)
-    if options.operands and not specs:
-        return None
-    listing = repository.read("clean", "-n", *flags, "--", *specs, folder=call.folder)
-    doomed = [_unquoted(line[13:]) for line in listing.splitlines() if line.startswith("Would remove ")]
-    if earlier.has_saved_files(call, untracked=True):
-        doomed = [name for name in doomed if repository.ask("check-ignore", "--", name, folder=call.folder)]
-    named = {os.path.normpath(os.path.join(call.folder, spec)) for spec in specs}
-    paths = [os.path.normpath(os.path.join(call.folder, name)) for name in doomed]
-    loss = loss_of(call.scene, [Target(path, named=path in named) for path in paths], area=repository.top)
-    if loss is None and not options.has("X") and not (specs and all(map(names.is_disposable, named))):
-        _require_steady(call, untracked=True)
-    return loss
-
-
-def _unquoted(name: str) -> str:
-    """Git prints an unusual name as a C string."""
-    if not name.startswith('"'):
-        return name
-    return os.fsdecode(codecs.decode(os.fsencode(name[1:-1]), "unicode_escape").encode("latin-1"))
-
-
-def worktree(call: GitCall) -> Loss | None:
-    options = call.options("force|f b= B= reason=")
-    if options.words[:1] == ["add"]:
-        return git_refs.recreated(call, options.value("B"), options.operands[2:])
-    if options.words[:1] != ["remove"] or not options.operands[1:] or call.repository is None:
-        return None
-    word, listing = options.operands[1], call.repository.read("worktree", "list", "--porcelain").splitlines()
-    linked = [line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")][1:]
-    if word.text is None and not options.has("force"):
-        return None
-    named = {target.path for target in targets(call.scene, call.run, call.place / word)}
-    for top in (each for each in linked if each in named or each.endswith(f"/{word}")):
-        # Unforced, git refuses to lose anything but ignored files.
-        if (tree := call.scene.repository(top)) and (options.has("force") or not tree.status("-unormal")):
-            files = Target(top, lambda path: "/.git/" not in path, named=False)
-            return loss_of(call.scene, [files], area=top)
-    return None

@@ -38,6 +38,11 @@ def is_tool_output(path: str) -> bool:
     return _TOOL_OUTPUT.fullmatch(os.path.basename(path)) is not None
 
 
+def is_lock_file(path: str) -> bool:
+    """A package manager's lock file, whose changes the package manager can make again."""
+    return is_tool_output(path) and "lock" in os.path.basename(path)
+
+
 def is_disposable(path: str) -> bool:
     """For a path in which nothing is tracked."""
     return is_tool_output(path) or _OUTPUT_FOLDER.fullmatch(os.path.basename(path)) is not None

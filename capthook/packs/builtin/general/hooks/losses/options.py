@@ -7,6 +7,8 @@ from functools import cache
 
 from captain_hook.cmd import Value
 
+EMPTY = Value("")
+
 
 class Options:
     """Bundles, abbreviations and `--no-` forms are understood, and options may follow operands.
@@ -36,6 +38,9 @@ class Options:
         """Whether any of these options, separated by spaces, was given."""
         return any(name in self._given for name in names.split())
 
+    def count(self, name: str) -> int:
+        return len(self.values(name))
+
     def values(self, name: str) -> list[Value]:
         return self._given.get(name, [])
 
@@ -61,8 +66,8 @@ class Options:
         values = self._given.setdefault(name or written, [])
         if equals:
             values.append(word.removeprefix(f"--{written}="))
-        elif name in self._valued:
-            values.append(next(rest, Value("")))
+        else:
+            values.append(next(rest, EMPTY) if name in self._valued else EMPTY)
 
     def _completed(self, written: str) -> str | None:
         if len(written) > 1 and written in self._names:
@@ -79,6 +84,7 @@ class Options:
                 attached = word.removeprefix(letters[:end])
                 values.append(next(rest, attached) if attached.text == "" else attached)
                 return
+            values.append(EMPTY)
 
 
 @cache

@@ -19,7 +19,9 @@ MAX_IGNORED_ENTRIES = 2000
 STORE_FILES = ("HEAD", "index", "config", "refs/heads/main", "objects/pack/pack-0.pack", "objects/00/0")
 ANY_NAME = "any other name"
 
-Kind = Literal["the repository", "uncommitted changes to", "untracked", "ignored and irreplaceable"]
+Kind = Literal[
+    "the repository", "uncommitted changes to", "newly added", "untracked", "ignored and irreplaceable"
+]
 
 
 class Target(NamedTuple):
@@ -145,14 +147,15 @@ def _in_work_tree(scene: Scene, target: Target, repository: Repository) -> Itera
 def _in_entry(scene: Scene, target: Target, entry: Entry, path: str, ignored: set[str]) -> Iterator[Valuable]:
     between = names.lineage(path, entry.path)
     if entry.code not in ("??", "!!"):
-        if entry.uncommitted and target.takes(path) and not is_lock_file(path) and os.path.lexists(path):
-            yield Valuable("untracked" if entry.code[0] == "A" else "uncommitted changes to", path)
+        if (
+            entry.uncommitted
+            and target.takes(path)
+            and not names.is_lock_file(path)
+            and os.path.lexists(path)
+        ):
+            yield Valuable("newly added" if entry.code[0] == "A" else "uncommitted changes to", path)
     elif not any(map(names.is_disposable, between)) and (entry.code == "!!" or ignored.isdisjoint(between)):
         yield from _walk(scene, target, path, ignored=entry.code == "!!", skipped=ignored - {path})
-
-
-def is_lock_file(path: str) -> bool:
-    return names.is_tool_output(path) and "lock" in os.path.basename(path)
 
 
 def _walk(

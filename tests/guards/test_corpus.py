@@ -1,0 +1,47 @@
+"""The labelled commands, through the real socket. None of them is ever run."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.workplace import cases, corpus
+
+BATCHES = sorted((Path(__file__).parents[1] / "data/guards").glob("batch-*.txt"))
+
+
+@pytest.fixture(scope="module")
+def answers(workplace):
+    commands = [case["command"] for case in (*corpus(), *(c for file in BATCHES for c in cases(file)))]
+    return {command: workplace.bash(command) for command in dict.fromkeys(commands)}
+
+
+def misjudged(labelled, answers):
+    wanted = {"stop": ("deny",), "pass": (None,)}
+    return [
+        (case["expect"], case["command"], answer.reason)
+        for case in labelled
+        if (answer := answers[case["command"]]).decision not in wanted[case["expect"]]
+    ]
+
+
+def test_the_corpus_has_109_stopped_and_no_false_stop(answers):
+    assert [case["expect"] for case in corpus()].count("stop") == 109
+    assert misjudged(corpus(), answers) == []
+
+
+@pytest.mark.parametrize("batch", BATCHES, ids=lambda file: file.stem)
+def test_further_commands_are_judged_as_labelled(batch, answers):
+    assert misjudged(cases(batch), answers) == []
+
+
+def test_no_command_makes_a_rule_fail_or_want_a_capability(answers):
+    assert {command: answer.told_user for command, answer in answers.items() if answer.told_user} == {}
+
+
+def test_every_command_that_a_refusal_suggests_passes(answers, workplace):
+    ways = [answer.reason.partition("\n")[2] for answer in answers.values() if " would " in answer.reason]
+    suggested = sorted({command for way in ways for command in re.findall("`([^`]+)`", way)})
+
+    assert {"git stash push", "git push --force-with-lease", "git gc", "jj op log"} <= set(suggested)
+    assert [command for command in suggested if workplace.bash(command).decision] == []
