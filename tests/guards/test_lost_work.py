@@ -41,7 +41,7 @@ def test_it_asks_only_where_a_person_answers_prompts(repo):
 
     assert attended == ["ask"] * 3 + ["deny"] * 3
     assert repo.bash("git reset --hard", env={"CLAUDE_CODE_SESSION_ATTENDED": "0"}).decision == "deny"
-    assert repo.bash("rm -rf 'src").decision == "ask"
+    assert repo.bash("rm -rf 'build").decision == "ask"
 
 
 def test_an_earlier_command_that_may_change_the_state_means_the_worst(repo):
@@ -68,12 +68,13 @@ def test_an_earlier_command_that_may_change_the_state_means_the_worst(repo):
 def test_secrets_databases_and_repositories_are_kept_though_ignored(repo):
     for name in (".env", "app.db", "test.db", "local/deep/tls.key", "local/notes.html", "build/fixture.pem"):
         repo.write(name, "x")
-    sh(repo, "git init -q local/clone; git init -q build/dependency")
+    sh(repo, "git init -q local/clone; git init -q build/dependency; mkdir local/.jj")
     stopped = {
         "rm .env": ".env",
         "git clean -fdX": ".env",
         "cp .env.example .env": "overwrite",
         "echo A=1 > .env": "overwrite",
+        "rm -r local/.jj": "the repository local",
         "rm *.db": "app.db",
         "rm -r local/deep": "local/deep/tls.key",
         "rm -rf local/clone": "the repository local/clone",
@@ -97,7 +98,7 @@ def test_odd_names_and_links_are_read_as_the_tools_read_them(repo):
 
 def test_aliases_are_followed(repo):
     repo.write("src/app.py", "2")
-    aliases = {"co": "checkout", "undo": "co --", "wipe": "!f() { git undo \"$1\"; }; f", "loop": "!git loop"}
+    aliases = {"co": "checkout", "undo": "co --", "wipe": '!f() { git undo "$1"; }; f', "loop": "!git loop"}
     for name, text in aliases.items():
         repo.git("config", f"alias.{name}", text)
     stopped = {

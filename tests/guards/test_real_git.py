@@ -89,7 +89,9 @@ def test_a_command_is_stopped_exactly_when_it_destroys_something(state, shared, 
     work, wrong = set(shell(WORK, project).stdout.split()), []
     for index, command in enumerate(COMMANDS):
         copy = shutil.copytree(project.parent, tmp_path / str(index)) / "work"
-        lost = work - set(shell(f"{{ git update-index -q --refresh; {command}; }} >&2\n{WORK}", copy).stdout.split())
+        lost = work - set(
+            shell(f"{{ git update-index -q --refresh; {command}; }} >&2\n{WORK}", copy).stdout.split()
+        )
         answer = shared.bash(command)
         if bool(lost) != (answer.decision == "deny"):
             wrong.append((command, answer.reason.partition("\n")[0] or "passed, and destroyed something"))

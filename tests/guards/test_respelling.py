@@ -53,7 +53,7 @@ AS_DATA = [
     lambda text: f"echo {quote(text)}",
     lambda text: f"git commit -m {quote(text)}",
     lambda text: f"rg -F -- {quote(text)} docs",
-    lambda text: f"note={quote(text)}; wc -c <<< \"$note\"",
+    lambda text: f'note={quote(text)}; wc -c <<< "$note"',
     lambda text: f"cat > /tmp/notes.md <<'DATA'\n{text}\nDATA",
     lambda text: f"gh pr create --body \"$(cat <<'DATA'\n{text}\nDATA\n)\"",
     lambda text: f"python3 -c {quote(f'print({text!r})')}",

@@ -62,7 +62,7 @@ def _predicted(evaluator: Evaluator, run: Run, argv: list[str], state: State, fr
             return _decoded(evaluator.read(state, (operands or ["-"])[0], frame))
         case "which" | "command" | "type" if len(operands) == 1 and (run.name != "type" or launch.options):
             return f"{evaluator.unknown()}/{operands[0]}\n"
-        case "dirname" | "basename" | "realpath" | "readlink" if len(operands) == 1 and is_known(operands[0]):
+        case "dirname" | "basename" | "realpath" | "readlink" if len(operands) == 1:
             return _path_tool(run.name, operands[0], state.cwd, list(launch.options))
     return None
 
@@ -101,8 +101,9 @@ def _decoded(text: str | None) -> str | None:
 def _path_tool(name: str, path: str, cwd: str, flags: list[str]) -> str | None:
     if name in ("dirname", "basename") and not flags:
         folder, last = posixpath.split(path.rstrip("/") or path)
-        return ((folder or ".") if name == "dirname" else last or folder) + "\n"
+        text = (folder or ".") if name == "dirname" else last or folder
+        return text + "\n" if is_known(last) else None
     resolves = flags in (["-f"], ["-m"]) or (name == "realpath" and not flags)
-    if resolves and path and is_known(cwd) and "\0" not in path + cwd:
+    if resolves and path and is_known(path + cwd) and "\0" not in path + cwd:
         return os.path.realpath(posixpath.join(cwd, path)) + "\n"
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 
 from captain_hook import Allow, BaseHookEvent, Event, Input, Tool, on
 from captain_hook.cmd import is_scratch
@@ -11,6 +12,8 @@ from captain_hook.cmd import is_scratch
 from .losses import names
 from .losses.scene import Scene
 from .losses.writes import real_path, resolved, writes
+
+MAY_WRITE = re.compile(r">(?!&|\s*/dev/)|\b(clone|cp|curl|dd|install|ln|mkdir|mv|rsync|sed|tee|touch|wget)\b")
 
 # A written path, and the path that is moved there, if one is.
 Written = tuple[str, str | None]
@@ -49,6 +52,8 @@ def own_files(evt: BaseHookEvent) -> None:
 def written_by(evt: BaseHookEvent) -> list[Written]:
     if evt.file:
         return [(resolved(os.path.join(evt.cwd or "/", evt.file.path)), None)]
+    if not MAY_WRITE.search(evt.cmd.raw):
+        return []
     found = [
         (
             real_path(run, write.path),

@@ -65,6 +65,5 @@ def worktree(call: GitCall) -> Loss | None:
     for top in (each for each in linked if each in named or each.endswith(f"/{word}")):
         # Unforced, git refuses to lose anything but ignored files.
         if (tree := call.scene.repository(top)) and (options.has("force") or not tree.status("-unormal")):
-            files = Target(top, lambda path: "/.git/" not in path, named=False)
-            return loss_of(call.scene, [files], area=top)
+            return loss_of(call.scene, [Target(top, named=False)], area=top)
     return None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from captain_hook.cmd import Run
 
@@ -14,7 +16,7 @@ from .scene import Scene
 OPTIONS = (
     "repository|R= at-operation|at-op= config= config-file= config-toml= color= ignore-immutable help|h "
     "revision|r|revisions|to= message|m= bookmark|b|branch= remote= change|c= allow-backwards|B expire= "
-    "dry-run all deleted tracked named= template|T= limit|n="
+    "dry-run all deleted tracked named= from= template|T= limit|n="
 )
 VERB_ALIASES = {"operation": "op", "b": "bookmark", "branch": "bookmark"}
 REWRITING = (
@@ -51,12 +53,12 @@ def _pushed(scene: Scene, run: Run, options: Options) -> Loss | None:
     """jj pushes with a lease, which does not keep it from rewinding or deleting a branch."""
     chosen = options.texts("bookmark")
     everything = options.has("all deleted tracked") or not (chosen or options.has("change named"))
-    trunks = [name for name in TRUNKS if everything or any(name in each or "*" in each for each in chosen)]
+    trunks = _matching(TRUNKS, ["*"] if everything else chosen)
     way = f"Add a commit that undoes them. {ASK_USER}"
     for other in (Options(each.args, OPTIONS) for each in scene.earlier if each.name == "jj"):
         first, second = verbs(other)
         rewinds = first == "bookmark" and (other.has("allow-backwards") or second in ("delete", "d"))
-        if rewinds and (moved := [name for name in other.words[2:] if name in trunks]):
+        if rewinds and (moved := _matching(trunks, other.words[2:] + other.texts("from"))):
             return Loss(f"take published commits off {shown(moved[0])}, which this line moves back", way)
     place = run.locate(options.value("repository") or run.directory).text
     if not place or (repository := scene.repository(os.path.realpath(place))) is None:
@@ -68,3 +70,9 @@ def _pushed(scene: Scene, run: Run, options: Options) -> Loss | None:
         ):
             return Loss(f"take commits off {update}: {listed(lost)}", way)
     return None
+
+
+def _matching(bookmarks: Sequence[str], patterns: list[str]) -> list[str]:
+    """A pattern may have a prefix such as `glob:`."""
+    globs = [pattern.rpartition(":")[2].strip('"') for pattern in patterns]
+    return [name for name in bookmarks if any(fnmatchcase(name, glob) for glob in globs)]

@@ -77,8 +77,11 @@ def _existing(scene: Scene, paths: list[str], recursive: bool) -> list[Target]:
 def _globbed(scene: Scene, place: Value, recursive: bool) -> list[Target]:
     folder, start = os.path.split(place.prefix)
     root, pattern = os.path.realpath(folder), (place.pattern or "").rstrip("/")
-    if names.is_shared_scratch(root) and not start and not os.path.basename(pattern).strip("*?."):
-        return [Target(root)]
+    if names.is_shared_scratch(root) and ".." not in pattern:
+        if place.kind is Kind.PARTIAL:
+            return []  # one name, such as /tmp/$RANDOM
+        if not start and not os.path.basename(pattern).strip("*?."):
+            return [Target(root)]
     matches = place.matches(MAX_MATCHES)
     if matches.exhausted or len(matches) > MAX_MATCHES:
         return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]

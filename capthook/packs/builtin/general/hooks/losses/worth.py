@@ -119,7 +119,7 @@ def _at_risk(scene: Scene, target: Target, repository: Repository | None, area: 
         if not any(map(names.is_disposable, above)):
             yield from _walk(scene, target, path, ignored=False, skipped=set())
     elif not any(map(names.is_tool_output, names.lineage(repository.top, area)[:-1])):
-        if path == repository.top:
+        if path == repository.top and os.path.isdir(os.path.join(path, ".git")):
             yield from _store(target, os.path.join(path, ".git"))
         yield from _in_work_tree(scene, target, repository)
 
