@@ -15,7 +15,7 @@ from capthook.cli.output import VERDICT_STYLES
 from capthook.replay.candidates import Comparison
 from capthook.replay.run import Plan, Replay
 from capthook.replay.tally import Example, Row, Tally
-from capthook.supervisor.calls import Verdict
+from capthook.supervisor.calls import Source, Verdict
 from capthook.text import counted, printable, shorten
 
 REPORT_VERSION = 1
@@ -31,13 +31,13 @@ DONE: dict[Verdict, str] = {
 }
 CHANGED = {"gained": "+ {count:,} newly {done}", "lost": "- {count:,} no longer {done}"}
 CHANGED["altered"] = "~ {count:,} {done} differently"
-RESTS_ON = {
+RESTS_ON: dict[Source, str] = {
     "disk": "today's disk, which may have been different then",
     "processes": "today's processes, not those of the time",
     "program": "a program that a replay does not run",
     "model": "a call to a model",
 }
-QUIET_AFTER = {
+QUIET_AFTER: dict[Source, str] = {
     "disk": "after a look at today's disk",
     "processes": "after a look at today's processes",
     "program": "for want of a program, which a replay does not run",
@@ -153,8 +153,9 @@ def _notes(plan: Plan, replay: Replay, rows: list[Row]) -> Iterator[str]:
         if quiet := [each for each in doubts if each.cause == source and (each.pack, each.rule) in shown]:
             yield f"Quiet {cause}: {_some(f'{each.rule} ({each.count:,})' for each in quiet)}."
     if isinstance(plan.rules, Comparison):
-        if silent := _silent(plan, replay):
-            yield f"Never fired: {_some(rule for _, rule in silent)}."
+        listed = {(row.pack, row.rule) for row in rows}
+        if silent := [rule for pack, rule in _silent(plan, replay) if (pack, rule) not in listed]:
+            yield f"Never fired: {_some(silent)}."
         if not (shown or rows or left_out):
             yield "It adds no rule. A hook file imports captain_hook, and is not named _* or test_*."
     if left_out:
@@ -169,7 +170,7 @@ def _problems(plan: Plan, replay: Replay) -> Iterator[str]:
     for pack, failure in dict.fromkeys(each for book in replay.rulebooks for each in book.load_failures):
         yield f"{pack} does not load in full, so some of its rules took no part: {failure}"
     for doubt in replay.tally.doubts.values():
-        if doubt.error:
+        if doubt.error and not any(doubt.error in fault for fault in replay.tally.faults):
             yield f"{doubt.rule} ({doubt.pack}) failed on {counted(doubt.count, 'event')}: {doubt.error}"
     for fault, count in replay.tally.faults.items():
         yield f"{counted(count, 'event')} not fully checked: {fault.removeprefix('capthook: ')}"

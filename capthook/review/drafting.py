@@ -50,11 +50,12 @@ class Workshop:
     def draft_fix(self, misfire: Misfire, listed: Listed, *, use_model: bool) -> Draft:
         pack, sources = listed.pack, sources_of(listed.pack)
         names = [name for name in sources if listed.rule.file.endswith(f"/{name}")]
+        scrub = writing.relative_paths(self.shelf.project) if pack.kind == "local" else self._scrub
         try:
             if not names:
                 raise CapthookError("it is registered outside the pack's hook files")
             name = max(names, key=len)
-            mended = writing.mend(misfire, listed.rule, sources[name], self._scrub)
+            mended = writing.mend(misfire, listed.rule, sources[name], scrub)
         except CapthookError as error:
             raise CapthookError(
                 f"no fix can be drafted for {listed.name} ({listed.source}): {error}."
@@ -112,8 +113,8 @@ class Workshop:
 
     def diff(self, draft: Draft, source: bytes) -> list[str]:
         texts = sources_of(self.pack_of(draft)).get(draft.file, b""), source
-        old, new = (text.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n") for text in texts)
-        return list(difflib.unified_diff(old, new, draft.file, draft.file, lineterm=""))
+        old, new = (text.decode("utf-8-sig", "replace") for text in texts)
+        return list(difflib.unified_diff(_lines(old), _lines(new), draft.file, draft.file, lineterm=""))
 
     def check(self, draft: Draft, source: bytes) -> Check:
         return self._check(self.pack_of(draft), draft.file, source)
@@ -135,3 +136,8 @@ class Workshop:
     async def _run_tests(self, pack: Pack) -> TestRun:
         async with open_engine(self.shelf.paths, os.environ) as engine:
             return await engine.run_tests(pack, self.shelf.project)
+
+
+def _lines(text: str) -> list[str]:
+    """Not `splitlines`, which would swallow characters that the user should see."""
+    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []

@@ -43,6 +43,11 @@ def scrubber(project: Path, home: Path) -> Scrub:
     return scrub
 
 
+def relative_paths(project: Path) -> Scrub:
+    """For the project's own hooks, whose exemption must fit the command as it is really run."""
+    return lambda text: re.sub(rf"\A{re.escape(str(project))}/(?=\S+\Z)", "", text)
+
+
 def mend(misfire: Misfire, rule: RuleInfo, source: bytes, scrub: Scrub) -> Mended:
     cases = {_input(each, rule, scrub): each for each in reversed(misfire.evidence)}
     tests = [f"{given}: Allow()" for given in cases][:CASES]
@@ -157,7 +162,7 @@ def _exemption(evidence: Evidence, scrub: Scrub) -> str | None:
     field = next(name for name, value in given.items() if value == subject)
     start = r"(?:\A|/)" if field.endswith("path") and scrub(subject) != subject else r"\A"
     # A hidden secret stands for one plain word, never for more commands.
-    pattern = r"[\w.+/=-]+".join(map(_escaped, scrub(subject).split(HIDDEN)))
+    pattern = r"[\w.+/=\[\]-]+".join(map(_escaped, scrub(subject).split(HIDDEN)))
     whole = _regex(rf"{start}{pattern}\Z")
     return f"ToolInput({field}={whole})"
 

@@ -82,7 +82,8 @@ def test_history_is_whole_and_never_ahead_however_far_back_a_rule_reads(user, mo
 def test_subagents_work_counts_from_when_they_did_it(user):
     world = user.world
     world.hooks("""
-        hook(Event.PreToolUse, "Built", id="built", only_if=[Runs("ship"), RanCommand("build", subagents=True)])
+        hook(Event.PreToolUse, "Built", id="built",
+             only_if=[Runs("ship"), RanCommand("build", subagents=True)])
         hook(Event.PreToolUse, "Once each", id="each", only_if=[Runs("build")], max_fires=1)
     """)
     main = user.session("s", T.user("go"), *(ran(f"ship {n}") for n in range(4)), began=1e9)

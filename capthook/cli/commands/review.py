@@ -114,7 +114,7 @@ def apply(workshop: Workshop, finding: str) -> None:
 @click.option("--repo", metavar="OWNER/NAME", help="Send it here, and not to the pack's own repository.")
 @click.pass_obj
 def send(workshop: Workshop, finding: str, repo: str | None) -> None:
-    """Show all that a misfire's pull request would hold and, if you agree, open it through `gh`.
+    """Show a misfire's pull request, and open it through `gh` if you agree.
 
     \b
     Example:
