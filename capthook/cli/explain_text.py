@@ -10,11 +10,14 @@ from pathlib import Path
 from rich.text import Text
 
 from capthook.cli.output import VERDICT_STYLES, hang, say
-from capthook.insight.explanation import SWITCHED_OFF, Explanation, PackTime, Program, Reading, RuleAccount
-from capthook.text import duration, shorten
+from capthook.insight.accounts import SWITCHED_OFF, RuleAccount
+from capthook.insight.explanation import Explanation, PackTime
+from capthook.insight.reading import Program, Reading
+from capthook.text import counted, duration, shorten
 
 PROGRAMS_SHOWN = 20
 LINE_SHOWN = 400
+NAME_WIDTH = 20
 _NEEDS_QUOTES = re.compile(r"""[\s'"\\;&|<>()]|^$""")
 _HEADLINES = {
     "deny": "Denied",
@@ -32,21 +35,32 @@ def show(explanation: Explanation, only: str | None, *, verbose: bool) -> None:
         about = (explanation.event, explanation.tool, explanation.subject)
         say(shorten(" ".join(filter(None, about)), LINE_SHOWN), "bold")
     say()
-    hidden = 0
-    for pack in explanation.packs:
-        rules = [rule for rule in explanation.rules if rule.pack == pack.id]
-        shown = [rule for rule in rules if (rule.name == only if only else verbose or _is_notable(rule))]
-        hidden += len(rules) - len(shown)
-        if shown or not only:
-            folded = [] if only else [rule for rule in rules if rule not in shown]
-            _show_pack(pack, shown, folded, brief=not (only or verbose))
-    if hidden and not only:
-        say("--verbose lists every rule, and --rule ID says why one did not fire.", "dim")
+    _show_rules(explanation, only, verbose=verbose)
+    for line in explanation.printed:
+        hang(Text("Printed by ", "dim"), Text(line), indent=2)
     say()
     _show_verdict(explanation)
     for notice in explanation.for_user:
         say()
         hang(Text("The user is told: ", "yellow"), Text(notice.removeprefix("capthook: ")), indent=2)
+
+
+def _show_rules(explanation: Explanation, only: str | None, *, verbose: bool) -> None:
+    asleep = []
+    for pack in explanation.packs:
+        rules = [rule for rule in explanation.rules if rule.pack == pack.id]
+        shown = [rule for rule in rules if (rule.name == only if only else verbose or _is_notable(rule))]
+        if not shown and (only or pack.milliseconds is None):
+            asleep.append(pack.id)
+            continue
+        _show_pack(pack, [] if only else [rule for rule in rules if rule not in shown])
+        width = min(max((len(rule.name) for rule in shown), default=0), NAME_WIDTH)
+        for rule in sorted(shown, key=lambda rule: (rule.result == "skipped", rule.result == "quiet")):
+            _show_rule(rule, width, brief=not (only or verbose))
+    if asleep and not only:
+        hang(Text("Not woken: ", "dim"), Text(", ".join(asleep), "dim"), indent=2)
+    if not (only or verbose):
+        say("--verbose lists every rule, and --rule ID says why one did not fire.", "dim")
 
 
 def _is_notable(rule: RuleAccount) -> bool:
@@ -82,21 +96,19 @@ def _circumstances(program: Program, cwd: Path) -> str:
     return f"  ({'; '.join(said)})" if (said := [str(note) for note in notes if note]) else ""
 
 
-def _show_pack(pack: PackTime, shown: list[RuleAccount], folded: list[RuleAccount], *, brief: bool) -> None:
+def _show_pack(pack: PackTime, folded: list[RuleAccount]) -> None:
     facts = [] if pack.milliseconds is None else [duration(pack.milliseconds)]
     if quiet := sum(rule.result == "quiet" for rule in folded):
-        facts.append(f"{quiet} quiet")
+        facts.append(f"{counted(quiet, 'rule')} quiet")
     if unsure := sum(rule.result == "unsure" for rule in folded):
         facts.append(f"{unsure} may ask a model (--models)")
-    if skipped := sum(rule.result == "skipped" for rule in folded):
-        facts.append(f"{skipped} not run")
-    hang(Text(f"{pack.id}  ", "bold"), Text(", ".join(facts) or ("" if shown else "no rules"), "dim"))
-    for rule in shown:
-        result = Text(f"  {rule.result:<9}", VERDICT_STYLES.get(rule.result, "dim"))
-        if brief and rule.result == "quiet":
-            hang(result, Text.assemble(rule.name, (f"  {rule.why}", "dim")))
-        else:
-            hang(result, Text.assemble(rule.name, (f"  {rule.source}\n{rule.why}{_fate(rule)}", "dim")))
+    hang(Text(f"{pack.id}  ", "bold"), Text(", ".join(facts), "dim"))
+
+
+def _show_rule(rule: RuleAccount, name_width: int, *, brief: bool) -> None:
+    result = Text(f"  {rule.result:<9}", VERDICT_STYLES.get(rule.result, "dim"))
+    about = rule.why if brief and rule.result == "quiet" else f"{rule.source}\n{rule.why}{_fate(rule)}"
+    hang(result, Text.assemble(f"{rule.name:<{name_width}}  ", (about, "dim")))
 
 
 def _fate(rule: RuleAccount) -> str:

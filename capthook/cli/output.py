@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
@@ -19,6 +20,8 @@ from capthook.text import printable
 # Wide enough that a row in a pipe is never folded.
 PIPE_WIDTH = 10_000
 NARROWEST = 20
+# A command in backticks is there to be copied, so a stand-in for its spaces keeps it on one line.
+_CODE, _GLUE = re.compile("`[^`]*`"), "\ue000"
 VERDICT_STYLES = {
     **dict.fromkeys(("block", "error", "fault", "signal"), "red"),
     **dict.fromkeys(("ask", "warn"), "yellow"),
@@ -47,9 +50,11 @@ def hang(lead: Text, body: Text, indent: int | None = None) -> None:
     margin = Text(" " * (len(lead) if indent is None else indent))
     lead = _harmless(lead)
     for paragraph in _harmless(body).split(allow_blank=True):
+        paragraph.plain = _CODE.sub(lambda code: _glued(code[0], out.width - len(margin)), paragraph.plain)
         first = paragraph.wrap(out, max(out.width - len(lead), NARROWEST))[0]
         rest = paragraph[len(paragraph) - len(paragraph.plain[len(first) :].lstrip()) :]
         for line in (first, *(rest.wrap(out, max(out.width - len(margin), NARROWEST)) if rest else ())):
+            line.plain = line.plain.replace(_GLUE, " ")
             _print_line(out, lead + line)
             lead = margin
 
@@ -60,7 +65,10 @@ def print_table(
     """The columns that are named in `numbers` align to the right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        table.add_column(heading, overflow="fold", justify="right" if heading in numbers else "left")
+        is_number = heading in numbers
+        table.add_column(
+            heading, overflow="fold", justify="right" if is_number else "left", no_wrap=is_number
+        )
     for row in rows:
         table.add_row(
             *(_harmless(cell) if isinstance(cell, Text) else Text(printable(str(cell))) for cell in row)
@@ -73,6 +81,11 @@ def print_table(
 def print_json(value: Any) -> None:
     # ASCII-only output keeps control and bidirectional characters escaped.
     click.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+
+def _glued(code: str, room: int) -> str:
+    # It may have a bracket before it, and a full stop after.
+    return code.replace(" ", _GLUE) if len(code) + 2 <= room else code
 
 
 def _print_line(out: Console, line: Text) -> None:

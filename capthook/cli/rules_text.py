@@ -12,14 +12,14 @@ from capthook.insight.concerns import Concern
 from capthook.insight.health import Health, RuleHealth
 from capthook.text import counted, duration
 
-NUMBERS = ("Runs", "Fires", "Blocks", "Lifted", "Errors", "Mean", "Slowest")
+NUMBERS = ("Runs", "Fires", "Blocks", "Errors", "Mean", "Slowest")
 
 
 def show(health: Health, *, verbose: bool) -> None:
     calls = f"{counted(health.tool_calls, 'tool call')} since {health.since:%Y-%m-%d}" if health.since else ""
     about = f"{counted(len(health.rules), 'rule')} in {health.project}, {calls or 'and no calls logged'}."
     hang(Text(), Text(about))
-    active = [rule for rule in health.rules if rule.fires or rule.errors or _is_own_and_has_run(rule)]
+    active = [r for r in health.rules if r.fires or r.errors or (r.runs and not _is_builtin(r))]
     if active:
         say()
         print_table(("Rule", *NUMBERS), map(_row, sorted(active, key=lambda r: -r.fires)), numbers=NUMBERS)
@@ -27,7 +27,9 @@ def show(health: Health, *, verbose: bool) -> None:
     if verbose:
         _list_in_full(health.rules)
     else:
-        _list_names("Never fired", silent)
+        _list_names("Never fired", [rule for rule in silent if not _is_builtin(rule)])
+        if builtins := sum(map(_is_builtin, silent)):
+            say(f"\n{counted(builtins, 'builtin rule')} never fired. --verbose lists every rule.", "dim")
         _list_names("Switched off", [rule for rule in health.rules if rule.off])
     _show_concerns("May be waiting for something", [each for each in health.concerns if not each.sure], "")
     _show_concerns("Needs a look", [each for each in health.concerns if each.sure], "yellow")
@@ -36,12 +38,12 @@ def show(health: Health, *, verbose: bool) -> None:
         hang(Text(), Text(problem.removeprefix("capthook: "), "red"), indent=2)
 
 
-def _is_own_and_has_run(rule: RuleHealth) -> bool:
-    return bool(rule.runs) and not rule.pack.startswith("builtin:")
+def _is_builtin(rule: RuleHealth) -> bool:
+    return rule.pack.startswith("builtin:")
 
 
 def _row(rule: RuleHealth) -> Sequence[object]:
-    counts = (rule.runs, rule.fires, rule.blocks, rule.lifted, rule.errors)
+    counts = (rule.runs, rule.fires, rule.blocks, rule.errors)
     times = (rule.mean_milliseconds, rule.slowest_milliseconds)
     return (
         Text(rule.name, "dim" if rule.off else ""),
@@ -54,8 +56,7 @@ def _list_names(heading: str, rules: Sequence[RuleHealth]) -> None:
     if rules:
         say(f"\n{heading}", "bold")
     for pack, group in groupby(rules, lambda rule: rule.pack):
-        style = "dim" if pack.startswith("builtin:") else ""
-        hang(Text(f"  {pack}: "), Text(", ".join(rule.name for rule in group), style), indent=4)
+        hang(Text(f"  {pack}: "), Text(", ".join(rule.name for rule in group)), indent=4)
 
 
 def _list_in_full(rules: Sequence[RuleHealth]) -> None:

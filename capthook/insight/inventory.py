@@ -67,7 +67,7 @@ class Inventory:
         close = [each for each in names_here if name in each] or difflib.get_close_matches(
             name, names_here, 1
         )
-        advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules` lists them."
+        advice = f"Did you mean {' or '.join(close[:3])}?" if close else "`capthook rules -v` lists them."
         raise CapthookError("\n".join([f"{self.project} has no rule `{name}`. {advice}", *self.problems]))
 
 

@@ -37,6 +37,7 @@ def misrouted(evt):
 
 @on(Event.PreToolUse, only_if=[Runs("tofu")], id="faulty")
 def faulty(evt):
+    print("Dividing.")
     return 1 / 0
 """
 DECISIONS = {"deploy": "deny", "psql": "ask", "npm ci": "rewrite", "ls": "allow", "tofu apply": "none"}
@@ -62,6 +63,7 @@ def test_each_decision_is_the_live_one_and_names_its_cause(shared, cli):
     assert denied["not-yet"] == ("skipped", "it listens to Stop, not PreToolUse")
     assert [rule["id"] for rule in explained["deploy"]["rules"] if rule["carried"]] == ["no-deploys"]
     assert passed["misrouted"] == ("quiet", "it would fire, but is woken only by lines with terraform")
+    assert explained["tofu apply"]["printed"] == ["local: Dividing."]
     assert passed["faulty"][0] == "error"
     assert "ZeroDivisionError" in passed["faulty"][1]
     assert explained["deploy"]["packs"][0]["milliseconds"] > 0
@@ -76,7 +78,7 @@ def test_the_text_shows_the_reading_the_deciding_condition_and_all_advice(shared
     assert "deploy -n $(cat '\\x1b[2J')  (through sudo; in api;" in text
     assert "\x1b" not in text
     text = cli("explain", "deploy -n")
-    assert "no-deploys  skip_if Runs('deploy', '-n') is true" in text
+    assert "quiet no-deploys skip_if Runs('deploy', '-n') is true" in " ".join(text.split())
     assert text.index("No objection") < text.index("Mind the queue.") < text.index("Lint too.")
 
 

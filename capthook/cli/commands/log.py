@@ -104,8 +104,10 @@ def _show(records: Iterable[Record], *, verbose: bool, everywhere: bool) -> None
         if verbose:
             hang(lead, Text(rule + _subject(record, keep="\n")))
             hang(Text(" " * len(lead)), Text(_details(record), "dim"))
-        else:
+        elif out.is_terminal:
             out.print(lead + rule + _subject(record), no_wrap=True, overflow="ellipsis")
+        else:
+            click.echo(lead.plain + rule + _subject(record))
 
 
 def _subject(record: Record, keep: str = "") -> str:
