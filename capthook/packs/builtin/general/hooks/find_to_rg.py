@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 
-from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Tool, on
+from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Rewrite, Tool, on
 from captain_hook.cmd import Call
 
 BROAD = re.compile(r"/|/(Users|home)(/[^/]+)?|.*/\.claude/worktrees")
@@ -40,9 +40,10 @@ def as_ripgrep(call: Call) -> str | None:
     only_if=[Tool("Bash")],
     programs=["find"],
     tests={
-        Input(command="find src -name '*.py'"): Allow(),
-        Input(command="find / -name '*.py' -newer stamp"): Allow(),
-        Input(command="find ~ -type d -name build"): Allow(),
+        Input(command="find / -name '*.h'", commands={"rg": ""}): Rewrite("--glob '*.h' /"),
+        Input(command="find src -name '*.py'", commands={"rg": ""}): Allow(),
+        Input(command="find / -name '*.py' -newer stamp", commands={"rg": ""}): Allow(),
+        Input(command="find ~ -type d -name build", commands={"rg": ""}): Allow(),
     },
 )
 def find_to_rg(evt: BaseHookEvent) -> HookResult | None:
