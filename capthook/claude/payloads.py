@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,14 @@ from capthook.supervisor.calls import Call, Session
 from capthook.text import printable, shorten
 
 PAYLOAD_LIMIT = 32 * 1024 * 1024
+# Objects cost far more to decode than text does, and every other session waits meanwhile.
+VALUES_LIMIT = 250_000
+NESTING_LIMIT = 100
+PATH_LIMIT = 4096
 SESSION_ID_LIMIT = 200
 AGENT_PID_VARIABLE = "CLAUDE_PID"
+_LEVELS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in _LEVELS)
 
 
 class BadEvent(CapthookError):
@@ -79,9 +86,10 @@ def read_payload(event: str, data: bytes) -> Payload:
         raise BadEvent("ResourcePressure comes only from capthook's own monitor, never from a client")
     if event not in EVENTS:
         raise BadEvent(f"unknown event `{printable(shorten(event, 80))}` (known: {', '.join(EVENTS)})")
+    _require_modest_structure(data)
     try:
         fields = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
+    except ValueError:
         fields, data = _read_leniently(data)
     if not isinstance(fields, dict):
         raise BadEvent("the payload on stdin is JSON, but not an object")
@@ -90,7 +98,31 @@ def read_payload(event: str, data: bytes) -> Payload:
         return read_payload("ResourcePressure", data)
     if EVENTS[event].abilities.guards:
         _require_tool_call(payload)
+    _require_possible_paths(payload)
     return payload
+
+
+def _require_modest_structure(data: bytes) -> None:
+    """Judged from the punctuation outside strings, before anything is built."""
+    if len(data) <= VALUES_LIMIT and data.count(b"[") + data.count(b"{") <= NESTING_LIMIT:
+        return
+    # A value brings at most two strings: its key and itself.
+    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * VALUES_LIMIT + 2)
+    outline = b"".join(pieces[::2])
+    if outline.count(b",") + outline.count(b"[") + outline.count(b"{") > VALUES_LIMIT:
+        raise BadEvent(f"the payload holds more than {VALUES_LIMIT:,} values")
+    brackets = outline.translate(None, _ALL_BUT_BRACKETS)[: 2 * VALUES_LIMIT]
+    if max(accumulate(map(_LEVELS.__getitem__, brackets)), default=0) > NESTING_LIMIT:
+        raise BadEvent(f"the payload is nested too deeply (more than {NESTING_LIMIT} levels)")
+
+
+def _require_possible_paths(payload: Payload) -> None:
+    """No system opens a longer one, and to resolve it takes time that grows with the square of its depth."""
+    given = payload.fields.get("tool_input")
+    files = [given.get("file_path"), given.get("notebook_path")] if isinstance(given, dict) else []
+    for path in (payload.text("cwd"), *files):
+        if isinstance(path, str) and len(path) > PATH_LIMIT:
+            raise BadEvent(f"the payload names a path of more than {PATH_LIMIT:,} characters")
 
 
 def _read_leniently(data: bytes) -> tuple[Any, bytes]:
