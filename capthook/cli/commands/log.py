@@ -6,6 +6,7 @@ import contextlib
 import json
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import click
 import msgspec
@@ -54,7 +55,7 @@ def command(
     verdicts: tuple[str, ...],
     verbose: bool,
     as_json: bool,
-    **matching: str | None,
+    **matching: Any,
 ) -> None:
     """Show what the rules have said in this project.
 
@@ -92,12 +93,13 @@ def _nothing(wanted: Filter) -> str:
 
 def _show(records: Iterable[Record], *, verbose: bool, everywhere: bool) -> None:
     """A terminal gets a heading for each day and project. In a pipe, each line stands alone."""
-    out, heading = console(), None
+    out, last_heading = console(), ""
     for record in records:
         place = f"  {printable(record.project)}" if everywhere else ""
         stamp = f"{record.at:%H:%M:%S}" if out.is_terminal else f"{record.at:%Y-%m-%d %H:%M:%S}{place}"
-        if out.is_terminal and heading != (heading := f"{record.at:%A %Y-%m-%d}{place}"):
+        if out.is_terminal and (heading := f"{record.at:%A %Y-%m-%d}{place}") != last_heading:
             out.print(Text(heading, "bold"))
+            last_heading = heading
         style = VERDICT_STYLES.get(record.verdict, "") if record.carried else "dim"
         lead = Text.assemble((f"{stamp}  ", "dim"), (f"{record.verdict:<{VERDICT_WIDTH}}", style), "  ")
         rule = f"{printable(record.rule or record.pack):<{RULE_WIDTH}}  "
