@@ -79,7 +79,7 @@ class PastSession:
     def flaws(self) -> Iterator[tuple[str, str]]:
         """What was wrong with each file, once they have been read."""
         for recording in (self.main, *self.subagents.values()):
-            yield from ((str(recording.path), flaw) for flaw in recording.flaws)
+            yield from ((recording.name, flaw) for flaw in recording.flaws)
 
     def _subagent(self, agent: str, recording: Recording) -> Iterator[Moment]:
         # The file stays closed until the subagent's time has come, for a session can have thousands.
@@ -105,7 +105,10 @@ class PastSession:
         yield from held
 
     def _shared(self) -> dict[str, Any]:
-        return {"session_id": self.main.path.stem, "transcript_path": str(self.main.path)}
+        return {
+            "session_id": Path(self.main.name).stem,
+            "transcript_path": self.main.name,
+        }
 
 
 class _Agent:
@@ -147,7 +150,7 @@ class _Agent:
         if words is not None:
             fields = {"stop_hook_active": self._was_held, "last_assistant_message": words}
             if self._name:
-                fields["agent_transcript_path"] = str(self._recording.path)
+                fields["agent_transcript_path"] = self._recording.name
             self._raise("SubagentStop" if self._name else "Stop", **fields)
             self._was_held = False
 

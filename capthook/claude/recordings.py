@@ -17,11 +17,13 @@ from capthook.claude.transcript import LINE_LIMIT, decode_line, parse_line
 from capthook.claude.transcript_files import sidechain_files
 from capthook.files import UnreadableFile, read_json
 from capthook.supervisor.history.records import Record
-from capthook.text import counted
+from capthook.text import counted, printable
 
 # Claude Code cuts a longer folder name, and adds a hash.
 FOLDER_NAME_LIMIT = 200
 OPENING_LINES = 200
+# Far from where Python's recursion would end, in us or in a rule.
+NESTING_LIMIT = 100
 
 
 class Permission(msgspec.Struct, gc=False):
@@ -60,6 +62,8 @@ class Recording:
 
     def __init__(self, path: Path, moved: tuple[str, str] | None = None) -> None:
         self.path = path
+        # The path as text that any encoding can carry.
+        self.name = printable(str(path))
         # What was wrong with it, once it has been read.
         self.flaws: list[str] = []
         self._moved = moved and (re.compile(_whole_path(moved[0])), _in_json(moved[1]))
@@ -71,7 +75,7 @@ class Recording:
             record, details = None, None
             if size > LINE_LIMIT:
                 self.flaws.append(f"line {number:,} is over {LINE_LIMIT >> 20} MB, and was skipped")
-            elif record := parse_line(data := self.relocated(data)):
+            elif record := _parsed(data := self.relocated(data)):
                 usable = True
                 if record.entry or b'"compact_boundary"' in data:
                     details = decode_line(data, _decode_details)
@@ -153,6 +157,23 @@ def running_sessions(claude_dir: Path) -> set[str]:
             if psutil.pid_exists(about["pid"]):
                 running.add(about["sessionId"])
     return running
+
+
+def _parsed(data: bytes) -> Record | None:
+    record = parse_line(data)
+    return None if record and record.entry and _is_too_deep(data) else record
+
+
+def _is_too_deep(data: bytes) -> bool:
+    if data.count(b"[") + data.count(b"{") <= NESTING_LIMIT:
+        return False
+    level = [decode_line(data, msgspec.json.decode)]
+    for _ in range(NESTING_LIMIT):
+        nests = (each for each in level if isinstance(each, dict | list))
+        level = [item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)]
+        if not level:
+            return False
+    return True
 
 
 def _in_json(text: str) -> bytes:

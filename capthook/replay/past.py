@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -52,7 +53,7 @@ class Past:
         record, _, offset, size = written.line
         conversation = self._conversation(written.agent, written.recording)
         if record.entry:
-            self._entries.append((len(conversation.index), _encode(record.entry)))
+            self._entries.append((len(conversation.index), msgspec.json.encode(record.entry)))
             self._history.note_change(conversation)
         conversation.index.add(record, offset, size)
 
@@ -93,7 +94,7 @@ class Past:
 
 class _Recorded(Transcript):
     def __init__(self, recording: Recording) -> None:
-        super().__init__(recording.path)
+        super().__init__(Path(recording.name))
         self._recording = recording
 
     def load(self, spans: list[tuple[int, int]]) -> list[Entry]:

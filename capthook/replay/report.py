@@ -123,12 +123,15 @@ def _row(row: Row, project: Path, comparing: bool) -> Iterator[Styled]:
     done, colour = DONE[row.verdict], VERDICT_STYLES[row.verdict]
     heading = (CHANGED[row.change] if comparing else "{count:,} {done}").format(count=row.count, done=done)
     yield printable(f"{heading} by {row.rule} ({row.pack}), in {counted(row.sessions, 'session')}"), colour
-    if message := row.examples[0].message:
-        yield f'  "{_one_line(message, project, 100)}"', "dim"
+    is_constant = len({example.message for example in row.examples}) == 1
+    if is_constant and (message := row.examples[0].message):
+        yield f'  "{_one_line(message, project, TEXT_WIDTH + 24)}"', "dim"
     for example in row.examples:
         yield f"  {_example(example, row, project)}".rstrip(), ""
         if example.rewritten not in ("", example.subject):
             yield f"{'':23}-> {_one_line(example.rewritten, project)}", ""
+        if example.message and not is_constant:
+            yield f'{"":26}"{_one_line(example.message, project)}"', "dim"
     if more := row.count - len(row.examples):
         yield f"  and {more:,} more", "dim"
 

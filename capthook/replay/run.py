@@ -52,7 +52,12 @@ class Replay:
 
 def replay(plan: Plan, progress: Callable[[int], None] = lambda _: None) -> Replay:
     """`progress` is told how many more bytes have been read."""
-    return trio.run(_replay, plan, progress)
+    try:
+        return trio.run(_replay, plan, progress)
+    except BaseExceptionGroup as group:
+        if group.subgroup(KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
 
 
 async def _replay(plan: Plan, progress: Callable[[int], None]) -> Replay:

@@ -51,7 +51,8 @@ def scan(paths: Paths, inventory: Inventory) -> Review:
     misfires: dict[tuple[str, str], list[Evidence]] = {}
     remarks: list[corrections.Remark] = []
     # A lift is in the log even after its transcript has gone.
-    sessions = transcripts.keys() | firings.keys()
+    with_lifts = {name for name, said in firings.items() if any(each.verdict == "lifted" for each in said)}
+    sessions = transcripts.keys() | with_lifts
     review.sessions, review.running = len(sessions - running), len(sessions & running)
     for name in sorted(sessions - running):
         watches = MisfireWatch(name, firings.get(name, [])), corrections.CorrectionWatch(name, project)

@@ -65,7 +65,7 @@ class Recent(msgspec.Struct, frozen=True):
     """The end of an agent's history, which is all that most rules read."""
 
     thread: str
-    # Encoded, by position.
+    # As JSON, by position.
     entries: dict[int, bytes]
     # For each kind of entry: a position, and where all such entries from there on lie.
     kinds: dict[str, tuple[int, list[int]]]

@@ -28,7 +28,7 @@ UNSENT_RESULTS = 128
 ANSWERS_KEPT = 2048
 KEPT_ANSWER_BYTES = 16 * 1024
 _decode_head = msgspec.msgpack.Decoder(Head).decode
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+_decode_entry = msgspec.json.Decoder(Entry).decode
 # Today's disk is the same for every past event, so each question about it is asked once.
 _answers: OrderedDict[tuple[str, bytes, bytes], Any] = OrderedDict()
 

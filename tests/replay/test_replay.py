@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import random
 import subprocess
 import sys
 import tracemalloc
@@ -353,3 +354,41 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(user):
     assert b"Replaying" in drawn
     assert json.loads(done.stdout)["tool_calls"] == 1
     assert "Replaying" not in user.run("replay")
+
+
+def test_odd_values_anywhere_in_real_lines_never_stop_a_replay_or_a_review(user):
+    user.world.hooks(
+        f"{NO_DEPLOY}\non(Event.PostToolUse | Event.Stop)(lambda evt: list(evt.ctx.t.events) and None)"
+    )
+    [captured] = recordings.transcripts_in(CAPTURED)
+    lines = [line for line in map(json.loads, captured.read_text().splitlines()) if "cwd" in line]
+    nested = ("[" * depth + "]" * depth for depth in range(200, 1100, 90))
+    oddities = ["null", "7", '""', '"\\u0000"', "[]", "{}", '[{"type": 1}]', "9" * 30, "true", *nested]
+    chance, spoilt = random.Random(1), []
+
+    def spoil(value):
+        if not (isinstance(value, dict | list) and value) or chance.random() < 0.1:
+            return "@ODD@"
+        key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        key = next(
+            (each for each in ("message", "content", "input") if each in value and chance.random() < 0.7), key
+        )
+        copy = value.copy()
+        copy[key] = spoil(value[key])
+        return copy
+
+    for line in lines * 40:
+        spoilt.append(
+            json.dumps(spoil(line) if chance.random() < 0.5 else line).replace(
+                '"@ODD@"', chance.choice(oddities)
+            )
+        )
+    path = user.session(os.fsdecode(b"odd-\xff"), T.user("go"), ran("deploy"))
+    with path.open("a") as file:
+        file.write("\n".join(spoilt))
+
+    data = user.replay()
+
+    assert fired(data, "no-deploy") == ["deploy"]
+    assert data["tool_calls"] > 100
+    assert "damaged lines" in user.run("review")
