@@ -61,7 +61,7 @@ class _PrivateLog(logging.handlers.RotatingFileHandler):
         return super()._open()
 
 
-class _Redacting(logging.Formatter):
+class Redacting(logging.Formatter):
     """A fault's text or traceback can quote the command that caused it."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -78,7 +78,7 @@ def _open_log(path: Path) -> None:
             _PrivateLog(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8", errors="replace")
         )
     for handler in handlers:
-        handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
+        handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=handlers or [logging.NullHandler()])
     logging.getLogger("capthook").setLevel(logging.DEBUG)
 

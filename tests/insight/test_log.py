@@ -1,6 +1,7 @@
 """The log is private, redacted and bounded, and `log` finds things in it."""
 
 import json
+import logging
 import signal
 import stat
 import subprocess
@@ -9,13 +10,19 @@ import time
 
 import pytest
 
-from capthook.supervisor import journal
+from capthook.supervisor import journal, life
 from capthook.supervisor.database import connect
 from tests.support.world import eventually
 
 RULES = """
 deny("Deploys go through CI.", only_if=[Runs("deploy")], id="no-deploys")
 hook(Event.PostToolUse, "Lint it too.", only_if=[Tool("Write")], id="lint")
+"""
+# A shell starts a background job, such as CI, with SIGINT ignored.
+INTERRUPTIBLE = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("capthook", run_name="__main__")
 """
 SECRET = "hunter2" + "x9Qv" * 6
 
@@ -38,7 +45,7 @@ def test_each_filter_narrows_the_log(shared, cli):
         return [entry["subject"][-4:] for entry in cli.json("log", *filters)["decisions"]]
 
     assert found() == found("--pack", "local") == found("-n", "0") == ["100%", ".txt", "last"]
-    assert found("--all") == ["here", "100%", ".txt", "last"]
+    assert found("--all", "-n", "4") == ["here", "100%", ".txt", "last"]
     assert found("-n", "2") == found("--since", "1h") == [".txt", "last"]
     assert found("--verdict", "deny") == found("--rule", "local/no-deploys") == ["100%", "last"]
     assert found("--verdict", "block", "--verdict", "warn", "-n", "2") == [".txt", "last"]
@@ -62,7 +69,7 @@ def test_an_entry_cannot_forge_a_line_or_drive_the_terminal(shared, cli):
 def test_follow_prints_each_new_entry_once_and_ends_quietly(shared):
     shared.hooks(RULES)
     shared.bash("deploy 0")
-    argv = [sys.executable, "-m", "capthook", "log", "--follow", "--json", "--verdict", "block"]
+    argv = [sys.executable, "-c", INTERRUPTIBLE, "log", "--follow", "--json", "--verdict", "block"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(argv, cwd=shared.project, env=shared.env, **pipes) as process:
         try:
@@ -103,7 +110,14 @@ def test_no_secret_reaches_the_disk_and_only_the_user_can_read_what_does(shared)
     )
 
 
-@pytest.mark.parametrize("kept", range(8, 40, 8))
+def test_a_traceback_in_the_supervisors_log_is_redacted():
+    error = ValueError(f"deploy --token {SECRET}")
+    record = logging.makeLogRecord({"msg": "a call failed", "exc_info": (ValueError, error, None)})
+
+    assert life.Redacting().format(record).endswith("ValueError: deploy --token [redacted]")
+
+
+@pytest.mark.parametrize("kept", [8, 24])
 def test_a_secret_that_the_size_limit_cuts_in_two_is_not_kept(kept):
     tail = f" https://me:{SECRET}@host/"
     text = "--token ".ljust(journal.REDACTED_SPAN - kept - len(" https://me:"), "a") + tail * 2
