@@ -14,11 +14,7 @@ from captain_hook.host.installation import CheckSettings, ListOwnFiles, OwnFiles
 from capthook.capabilities.service import Asker, Service, Verb
 from capthook.claude.settings import user_settings
 from capthook.claude.unwiring import harm_of
-
-# Where the service managers keep our units, below the configuration folder and the home folder.
-SYSTEMD_UNITS = ("capthook.service", "capthook.socket", "sockets.target.wants/capthook.socket")
-SYSTEMD_OVERRIDES = ("capthook.service.d", "capthook.socket.d")
-LAUNCHD_AGENT = "Library/LaunchAgents/capthook.supervisor.plist"
+from capthook.service.managers import platform_manager
 
 
 class Installation(Service):
@@ -30,10 +26,12 @@ class Installation(Service):
         data = [paths.config_dir, paths.data_dir, paths.store, paths.log_dir, paths.run_dir]
         # The user may have pointed the store at a folder that holds other things too.
         data += [paths.state_dir] * (paths.state_dir.name == "capthook")
-        data += [paths.config_home / "systemd/user" / name for name in (*SYSTEMD_UNITS, *SYSTEMD_OVERRIDES)]
+        for unit in platform_manager(self.context.environ).units():
+            # systemd also obeys a unit's folder of overrides, and starts what `wants` links to.
+            data += [unit, unit.with_name(f"{unit.name}.d"), unit.parent / "sockets.target.wants" / unit.name]
         return OwnFiles(
             os.path.realpath(paths.home),
-            _spellings([*data, paths.home / LAUNCHD_AGENT]),
+            _spellings(data),
             _spellings(map(Path, (*capthook.__path__, *captain_hook.__path__))),
             _spellings([user_settings(paths)]),
         )
