@@ -65,7 +65,7 @@ class Record(msgspec.Struct, frozen=True):
 
     def is_retried(self, now: float) -> bool:
         """Whether its first use went through so lately that the same again counts as a retry."""
-        return any(use.spent and now - use.at < self.retry_seconds for use in self.uses[:1])
+        return any(use.spent and 0 <= now - use.at < self.retry_seconds for use in self.uses[:1])
 
     def is_for(self, use: Use) -> bool:
         return self.reach == "place" or self.fingerprint == use.fingerprint

@@ -1,6 +1,10 @@
 import json
 
+from click.testing import CliRunner
+
 from captain_hook import T
+from capthook.cli.main import main
+from capthook.paths import LOCATION_VARIABLES
 from tests.history.support import append
 
 
@@ -21,5 +25,12 @@ def rulings(world, *entries):
     world.program("ccn", f"cat {world.write(world.root / 'rulings.json', json.dumps(found))}")
 
 
+def ticket_command(world, *arguments):
+    """`capthook ticket` in this process, which spares starting one. It waits for the store to be current."""
+    world.status()
+    places = dict.fromkeys(LOCATION_VARIABLES) | world.env
+    return CliRunner().invoke(main, ["ticket", *arguments], env=places, catch_exceptions=False)
+
+
 def tickets(world, *options):
-    return json.loads(world.cli("ticket", "list", "--tree", world.session_id, "--json", *options).stdout)
+    return json.loads(ticket_command(world, "list", "--tree", world.session_id, "--json", *options).stdout)

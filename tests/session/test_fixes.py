@@ -15,6 +15,12 @@ def bypassing(module_world):
 
 
 @pytest.fixture
+def shared(module_world):
+    module_world.new_session()
+    return module_world
+
+
+@pytest.fixture
 def scratch():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         yield Path(folder)

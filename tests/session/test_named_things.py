@@ -15,10 +15,13 @@ KILL_TAGS = ["scope:durable", "sessions-guard"]
 COORDINATOR = {"ORCA_TERMINAL_HANDLE": "term_root"}
 
 
-@pytest.fixture(autouse=True)
-def no_programs(shared):
-    shutil.rmtree(shared.bin)
-    shared.bin.mkdir()
+@pytest.fixture
+def shared(module_world):
+    """A fresh session with no stand-in programs, in the one project, whose worker is warm."""
+    shutil.rmtree(module_world.bin)
+    module_world.bin.mkdir()
+    module_world.new_session()
+    return module_world
 
 
 def orca(world, **answers):
@@ -142,18 +145,19 @@ def test_a_ruling_for_a_kill_needs_both_tags(shared, tags, decision):
     assert shared.bash("pkill -v gopls").decision == "deny"
 
 
-def test_the_user_naming_a_service_in_chat_counts_if_a_model_agrees(world):
+def test_the_user_naming_a_service_in_chat_counts_if_a_model_agrees(shared):
     with ModelServer() as model:
-        world.configure(model.config)
-        remember(world, T.user("Is redis up?"))
+        shared.configure(model.config)
+        remember(shared, T.user("Is redis up?"))
         model.say({"answer": False}, {"answer": True})
-        assert world.bash("systemctl stop redis").decision == "deny"
+        assert shared.bash("systemctl stop redis").decision == "deny"
 
-        remember(world, T.assistant("It is."), T.user("Then stop redis."))
-        assert world.bash("systemctl stop redis", agent_id="a1").decision == "deny"
-        assert world.bash("systemctl stop nginx").decision == "deny"
-        assert world.bash("systemctl stop redis").decision is None
+        remember(shared, T.assistant("It is."), T.user("Then stop redis."))
+        assert shared.bash("systemctl stop redis", agent_id="a1").decision == "deny"
+        assert shared.bash("systemctl stop nginx").decision == "deny"
+        assert shared.bash("systemctl stop redis").decision is None
 
+    shared.configure("")
     assert len(model.prompts) == 2 and "Then stop redis." in model.prompts[1]
 
 

@@ -91,7 +91,7 @@ def test_own_files_are_guarded_under_every_name(wired):
     ]
 
     assert [write(wired, path, "{}") for path in own] == ["deny"] * len(own)
-    assert wired.bash("touch notes/pause").decision == "deny"
+    assert wired.bash("echo x > notes/pause").decision == "deny"
     assert wired.tool("mcp__files__write_file", {"path": str(wired.paths.config)}).decision == "deny"
     assert wired.tool("mcp__files__read_file", {"path": str(wired.paths.config)}).decision is None
     assert wired.tool("Read", {"file_path": str(wired.paths.config)}).decision is None

@@ -13,7 +13,7 @@ from captain_hook.host.tickets import Grant, Granted, UseTicket
 from capthook.errors import CapthookError
 from capthook.supervisor import database
 from capthook.supervisor import tickets as store
-from tests.session.support import remember, tickets
+from tests.session.support import remember, ticket_command, tickets
 from tests.support.world import eventually
 
 RULES = """
@@ -25,9 +25,11 @@ RULES = """
 
     def guard(program, reach, *rules):
         office = Tickets(program, ("host",), reach, rules, "Ask the user first.", action)
-        hook(Event.PreToolUse | Event.PermissionRequest, "No.", block=True, only_if=[Runs(program)], tickets=office)
+        events = Event.PreToolUse | Event.PermissionRequest
+        hook(events, "No.", block=True, only_if=[Runs(program)], tickets=office)
 
-    guard("deploy", Reach.ONCE, Rule("said", UserSaid("deploy", Names())), Rule("answered", UserAnswered(Names())))
+    SAID, ANSWERED = Rule("said", UserSaid("deploy", Names())), Rule("answered", UserAnswered(Names()))
+    guard("deploy", Reach.ONCE, SAID, ANSWERED)
     guard("probe", Reach.PLACE, Rule("said", And(UserSaid("probe", Names("host")), Touched("inventory"))))
     guard("mark", Reach.ONCE, Rule("plain", CwdHasFiles("MARK")))
     deny("frozen", only_if=[Runs("deploy"), CwdHasFiles("FROZEN")])
@@ -74,7 +76,6 @@ def test_a_ticket_is_kept_when_its_call_does_not_go_through(guarded):
     assert guarded.bash("deploy prod").reason == "frozen"
     freeze.unlink()
     eventually(lambda: not guarded.query("SELECT * FROM ticket_uses WHERE session = ?", guarded.session_id))
-    guarded.cli("explain", "deploy prod", check=False)
 
     assert at_once(guarded, "deploy prod") == ["None"] + ["deny"] * 7
 
@@ -88,9 +89,9 @@ def test_a_place_ticket_covers_its_session_and_agents_until_it_is_revoked(guarde
     assert guarded.bash("probe db1", agent_id="a1").decision is None
     assert guarded.bash("probe db1", session_id="another").decision == "deny"
     (ticket,) = tickets(guarded, "--kind", "probe")
-    assert f"{ticket['id']}  probe  host=db1" in guarded.cli("ticket", "list").stdout
+    assert f"{ticket['id']}  probe  host=db1" in ticket_command(guarded, "list").stdout
 
-    guarded.cli("ticket", "revoke", ticket["id"])
+    ticket_command(guarded, "revoke", ticket["id"])
     assert guarded.bash("probe db1").decision == "deny"
 
 
@@ -132,7 +133,6 @@ def test_another_program_can_release_and_spend(guarded):
     (ticket,) = tickets(guarded, "--all")
     where = ["--tree", guarded.session_id, "--session", "s", "--place", "host=prod", "--summary", "by hand"]
     spend = [
-        "ticket",
         "spend",
         ticket["id"],
         *where,
@@ -142,10 +142,10 @@ def test_another_program_can_release_and_spend(guarded):
         "mine",
     ]
 
-    assert "is spent" in guarded.cli(*spend, check=False).stderr
-    assert json.loads(guarded.cli("ticket", "release", ticket["id"], "--call", "first").stdout)["released"]
-    assert json.loads(guarded.cli(*spend).stdout)["ticket"]["id"] == ticket["id"]
-    shown = json.loads(guarded.cli("ticket", "show", ticket["id"].upper()).stdout)
+    assert "is spent" in ticket_command(guarded, *spend).stderr
+    assert json.loads(ticket_command(guarded, "release", ticket["id"], "--call", "first").stdout)["released"]
+    assert json.loads(ticket_command(guarded, *spend).stdout)["ticket"]["id"] == ticket["id"]
+    shown = json.loads(ticket_command(guarded, "show", ticket["id"].upper()).stdout)
     assert [(use["call"], use["agent"]) for use in shown["uses"]] == [("mine", "main")]
     assert guarded.bash("deploy prod").decision == "deny"
 
@@ -156,8 +156,8 @@ def test_a_code_lifts_one_call_once_even_in_parallel(guarded):
     assert "pkill node" in guarded.cli("ticket", "allow", code).stdout
     assert guarded.bash("pkill nodes").decision == "deny"
     assert at_once(guarded, "pkill node") == ["None"] + ["deny"] * 7
-    unknown = guarded.cli("ticket", "allow", "00000000", check=False)
-    assert unknown.returncode == 1 and "nothing was lifted" in unknown.stderr
+    unknown = ticket_command(guarded, "allow", "00000000")
+    assert unknown.exit_code == 1 and "nothing was lifted" in unknown.stderr
 
 
 def reserve(db, call, at, source="prompt", place="a", **changes):
@@ -180,7 +180,8 @@ def test_a_retry_is_covered_only_after_delivery_and_for_its_time(db):
     with db:
         store.settle(db, ticket.id, "first", spent=True)
 
-    assert [isinstance(reserve(db, f"at {at}", at, None), Granted) for at in (119, 121)] == [True, False]
+    covered = [isinstance(reserve(db, f"at {at}", at, None), Granted) for at in (-1, 119, 121)]
+    assert covered == [False, True, False]
 
 
 def test_an_expired_ticket_is_made_again_only_from_a_ruling(db):

@@ -72,6 +72,8 @@ def guard_tasks(evt: BaseHookEvent) -> HookResult | None:
 
 def _started_task(evt: BaseHookEvent, task: str) -> bool:
     """Claude Code gives the id in the result of the call that started the task."""
-    announced = re.compile(rf"(?:with ID:|agentId:|Task ID:|\(task) {re.escape(task)}(?![\w-])")
+    announced = re.compile(
+        rf"(?:with ID:|background \(ID:|agentId:|Task ID:|\(task) {re.escape(task)}(?![\w-])"
+    )
     calls = evt.ctx.t.tool_calls.named(STARTS_TASKS)
     return bool(task) and calls.where(lambda use: use.result and announced.search(use.result.content)).any()

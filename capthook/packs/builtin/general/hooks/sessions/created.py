@@ -10,12 +10,16 @@ from captain_hook.cmd import Run, evaluate
 
 from .offence import Scene
 
+# Past this many, nothing more is proved, so the call is refused.
+SEARCHES_PER_CALL = 32
 _TAKEN = re.compile(r"duplicate session|already exists|already loaded|bootstrap failed", re.IGNORECASE)
 _PROBES = frozenset({"has", "has-session", "ls", "list", "list-sessions", "-ls", "-list", "is-active"})
 
 
 def earlier_runs(scene: Scene, run: Run, program: str) -> Iterator[Run]:
     """The runs that name `program`, on this line and in past calls, which met no name already taken."""
+    if next(scene.searches) >= SEARCHES_PER_CALL:
+        return
     yield from _certain(scene.before(run))
     for command, output in past_calls(scene.evt, program):
         if not _TAKEN.search(output):

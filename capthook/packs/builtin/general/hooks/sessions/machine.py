@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from captain_hook.cmd import Run, read_options
 
 from .offence import Judge, Offence, Scene
+from .scripts import code_of
 
 ENDS_THE_MACHINE = Offence("shuts down, restarts or suspends this machine, with every session on it")
 LOGS_OUT = Offence("ends a login session, with all that runs in it")
@@ -18,7 +19,7 @@ _POWER = {
     "telinit": r"(?:-\S+ )*[0-6sS]",
     "kexec": r"(?:.* )?(?:-e|--exec|-f|--force)(?: .*)?",
     "rtcwake": r"(?!.*(?:(?:-m ?|--mode[= ])(?:no|on|show|disable)|--dry-run|--list-modes|-n\b)).+",
-    "pmset": r"sleepnow|(?:schedule|repeat) (?!cancel)(?:.* )?(?:sleep|shutdown|restart)\b.*",
+    "pmset": r"(?:-. )?sleepnow|(?:schedule|repeat) (?!cancel)(?:.* )?(?:sleep|shutdown|restart)\b.*",
     "softwareupdate": r"(?:.* )?(?:-[a-z]*R[a-z]*|--restart)(?: .*)?",
     "fdesetup": r"authrestart.*",
     "wsl.exe": r"(?:--shutdown|--terminate|-t)(?: .*)?",
@@ -37,15 +38,16 @@ _BUS_CALL = re.compile(
     r"(?:login1|ConsoleKit|SessionManager|ksmserver|kde\.Shutdown).*[ .]"
     r"(?:PowerOff|Reboot|Restart|Halt|Shutdown|Suspend|Hibernate|[Ll]ogout|(?:Terminate|Kill)(?:Session|User|Seat))"
 )
-_APPLESCRIPT_DATA = re.compile(r'"(?:[^"\\]|\\.)*+"|(?:--|#)[^\n]*+|\(\*.*?\*\)', re.DOTALL)
+_APPLESCRIPT_DATA = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?:--|#)[^\n]*+|\(\*.*?(?:\*\)|\Z)', re.DOTALL)
 _APPLESCRIPT_ENDS = re.compile(
-    r"\b(?:quit|shut ?down|restart|log ?out)\b|\bsleep\b(?! *[(\d])"
+    r"\b(?:quit|shut ?down|restart|log ?out)\b|\bsleep(?: *$|\(\))"
     r"|«event aevt(?:quit|shut|rest|rlgo|logo|slep)»",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 _TERMINAL_APP = re.compile(r"terminal|iterm|ghostty|warp|kitty|alacritty|wezterm|orca|code|cursor", re.I)
 _QUIT_KEYS = re.compile(
-    r'keystroke\W+[qw]\W.*command|click menu item "(?:quit|log out|restart|shut down)', re.I
+    r'(?:keystroke "[qw]"|key code 1[23]) .{0,60}command|click menu item "(?:quit|log out|restart|shut down)',
+    re.I,
 )
 
 
@@ -67,17 +69,13 @@ def bus_call(scene: Scene, run: Run) -> Iterator[Offence]:
         yield ENDS_THE_MACHINE
 
 
-def script_of(run: Run) -> str:
-    """What `osascript` is given to run."""
-    given = read_options(run.args, "-e -l -s", mixed=False)
-    return "\n".join(map(str, given.values("-e"))) or str(run.stdin or "")
-
-
 def osascript(scene: Scene, run: Run) -> Iterator[Offence]:
-    script = script_of(run)
+    script = code_of(run, scene.before(run))
     is_javascript = "javascript" in map(str.lower, run.words)
     code = _APPLESCRIPT_DATA.sub(" ", re.sub(r"'[^'\n]*'", " ", script) if is_javascript else script)
-    closes = re.search(r"\bclose\b(?! access)", code, re.IGNORECASE) and _TERMINAL_APP.search(script)
+    closes = re.search(
+        r"\bclose\b(?! access)|click button 1 of", code, re.IGNORECASE
+    ) and _TERMINAL_APP.search(script)
     if closes or _APPLESCRIPT_ENDS.search(code) or _QUIT_KEYS.search(script):
         yield Offence("quits an application, closes a terminal or ends the user's session")
 

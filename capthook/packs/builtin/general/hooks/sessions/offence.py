@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Literal
 
 from captain_hook import BaseHookEvent
@@ -37,6 +38,8 @@ class Scene:
 
     evt: BaseHookEvent
     runs: Sequence[Run]
+    # Numbers the searches of the history.
+    searches: Iterator[int] = field(default_factory=count)
 
     def before(self, run: Run) -> Sequence[Run]:
         return self.runs[: self.runs.index(run)]

@@ -16,6 +16,7 @@ STOP_YOUR_OWN = (
     "You may stop what this session started: by its pid (keep `$!` when you start it), by its pid file, "
     "or as a background task. For anything else, ask the user."
 )
+HITS_THE_AGENT = Offence("hits the shell's parent, which is the agent itself", STOP_YOUR_OWN)
 PID_FILE_BYTES = 4096
 PIDS_LOOKED_UP = 16
 PIDS_SUGGESTED = 8
@@ -155,7 +156,7 @@ def _not_literal(value: Value) -> Iterator[Offence]:
     if value.kind is Kind.FED and value.producer:
         yield from _printed_by(value.producer, value)
     elif str(value) == "$PPID":
-        yield Offence("hits the shell's parent, which is the agent itself", STOP_YOUR_OWN)
+        yield HITS_THE_AGENT
     elif value.text == "":
         yield Offence("has an empty pid: a variable does not last from one call to the next", STOP_YOUR_OWN)
     else:

@@ -23,10 +23,11 @@ def kill(scene: Scene, run: Run) -> Iterator[Offence]:
     signal, targets = _read_kill(run.args)
     if signal in ("0", "list"):
         return
-    if not run.args[bool(signal) :] and "$" in run.source:
+    has_jobs = any(each.background for each in scene.runs)
+    if not (targets or has_jobs) and "$" in run.source:
         targets = [Value("")]
     # The tool's shell leads a group of its own, and `trap 'kill 0'` is the usual way to end the line's jobs.
-    tidies = "trap" in run.wrappers and any(each.background for each in scene.runs)
+    tidies = "trap" in run.wrappers and has_jobs
     if not tidies and any(target.text in ("0", "-0") for target in targets):
         yield Offence("signals a whole process group, whatever is in it", pids.STOP_YOUR_OWN)
     named = [each for each in targets if not re.fullmatch(r"-?0|%.*", each.text or "")]
@@ -112,6 +113,29 @@ def renice(scene: Scene, run: Run) -> Iterator[Offence]:
             yield from pids.group(word) if mode == "-g" else pids.strangers([word])
 
 
+def throttle(scene: Scene, run: Run) -> Iterator[Offence]:
+    """The kin of `renice`. Each only reports unless it is given a new value."""
+    if run.name in ("taskset", "chrt"):
+        given = read_options(run.args)
+        targets = given.operands[1:] if given.has("-p --pid") else []
+    elif run.name == "ionice":
+        given = read_options(run.args, "-c -n --class --classdata")
+        targets = given.operands if given.has("-p --pid") and given.has("-c -n --class --classdata") else []
+    else:
+        given = read_options(run.args, "-p -l --pid --limit", mixed=False)
+        sets = run.name == "cpulimit" or any("=" in word and "--pid" not in word for word in run.words)
+        targets = given.values("-p --pid") if sets else []
+    yield from pids.strangers(targets)
+
+
+def when_told_to(scene: Scene, run: Run) -> Iterator[Offence]:
+    """Programs that stop a process only with a certain argument."""
+    if run.name == "gdb" and "kill" in run.words:
+        yield from pids.strangers(read_options(run.args, "-p --pid").values("-p --pid"))
+    elif run.name != "gdb" and read_options(run.args).has("-K --stop"):
+        yield from sweep(scene, run)
+
+
 def sweep(scene: Scene, run: Run) -> Iterator[Offence]:
     """Programs that choose their victims in ways that are not traced."""
     # Package runners have a `skill` of their own.
@@ -144,5 +168,7 @@ JUDGES: dict[str, Judge] = {
     "fkill": fkill,
     "fkill-cli": fkill,
     "renice": renice,
+    **dict.fromkeys(("ionice", "taskset", "chrt", "prlimit", "cpulimit"), throttle),
+    **dict.fromkeys(("gdb", "start-stop-daemon"), when_told_to),
     **dict.fromkeys(("skill", "snice", "killall5", "slay", "xkill", "taskkill", "taskkill.exe"), sweep),
 }

@@ -37,17 +37,16 @@ _CLOSERS = {
 
 def tmux(scene: Scene, run: Run) -> Iterator[Offence]:
     socket, commands = _read_tmux(run)
-    made: set[str | None] = set()
-    for verb, given in commands:
-        made.add(_tmux_session_made(verb, given))
+    for at, (verb, given) in enumerate(commands):
         if not _tmux_ends(verb, given):
             continue
-        made.update(_tmux_sessions(scene, run, socket))
-        if "" in made and _is_private(socket):
+        before = [*_earlier_tmux_commands(scene, run, socket), *commands[:at]]
+        made = {name for command in before if (name := _tmux_session_made(*command)) is not None}
+        if made and _is_private(socket):
             continue
         target = given.value("-t")
         whole_server = verb.startswith("kill-ser") or (verb.startswith("kill-ses") and given.has("-a"))
-        name = None if whole_server or target is None else target.text
+        name = None if whole_server or target is None else _session_name(target)
         if not name or re.split("[:.]", name.removeprefix("="))[0] not in made - {""}:
             what = "every tmux session" if whole_server else f"what runs in tmux's {target or 'current pane'}"
             harm = f"ends {what}, which may be the user's work or this agent"
@@ -87,20 +86,21 @@ def _tmux_session_made(verb: str, given: Given) -> str | None:
     """Its name, or "" for one without. With `-A` it may have been there already."""
     if verb != "new-session" or given.has("-A"):
         return None
-    return (given.value("-s") or Value("")).text
+    return _session_name(given.value("-s") or Value(""))
 
 
-def _tmux_sessions(scene: Scene, run: Run, socket: str) -> set[str]:
-    """The names of those that this session made on a server, and "" if it made any."""
+def _session_name(word: Value) -> str | None:
+    """`test-$$` is the same name wherever the line spells it."""
+    return str(word) if word.text is not None or (word.prefix and word.pattern) else None
+
+
+def _earlier_tmux_commands(scene: Scene, run: Run, socket: str) -> list[tuple[str, Given]]:
     lines = (_read_tmux(each) for each in earlier_runs(scene, run, "tmux") if each.name == "tmux")
-    names = {
-        _tmux_session_made(*command) for path, commands in lines if path == socket for command in commands
-    }
-    made = {name for name in names if name is not None}
-    return made | {""} if made else made
+    return [command for path, commands in lines if path == socket for command in commands]
 
 
 def _is_private(socket: str) -> bool:
+    """A server of its own name that was not there before this session."""
     path = Path(socket)
     return path.name != "default" and (not path.exists() or path.stat().st_mtime >= session_began())
 

@@ -9,7 +9,7 @@ from captain_hook import BaseHookEvent, HookResult
 from captain_hook.cmd import Run
 from captain_hook.tickets import Proposal
 
-from . import machine, orca, services, signals, terminals
+from . import machine, orca, scripts, services, signals, terminals
 from .offence import Offence, Scene, Target, shown
 from .payloads import runs_of
 from .rulings import TICKETS
@@ -25,7 +25,7 @@ def judge_commands(evt: BaseHookEvent) -> HookResult | None:
     if not found:
         return None
     run, offence = found[0]
-    refusal = f"`{shown(run)}` was refused: it {offence.harm}. {offence.advice}"
+    refusal = f"`{shown(run if run.name else run.source)}` was refused: it {offence.harm}. {offence.advice}"
     if offence.target and len(found) == 1 and scene.runs_once_and_first(run):
         return unless_ruled(evt, offence.target, str(run), refusal)
     return evt.block(refusal)
@@ -45,7 +45,13 @@ def _offences(scene: Scene, run: Run) -> Iterator[Offence]:
     program = str(run.argv[0])
     if program.startswith(("/etc/init.d/", "/etc/rc.d/")):
         yield from services.init_script(scene, run)
-    elif (judge := JUDGES.get(run.name or "")) and not _is_the_projects(scene.evt, run):
+    elif run.name is None:
+        yield from scripts.generated(scene, run)
+    elif scripts.INTERPRETER.fullmatch(run.name):
+        yield from scripts.interpreter(scene, run)
+    elif run.name.endswith("awk"):
+        yield from scripts.awk(scene, run)
+    elif (judge := JUDGES.get(run.name)) and not _is_the_projects(scene.evt, run):
         yield from judge(scene, run)
 
 

@@ -45,6 +45,8 @@ def harm_of(run: Run) -> str | None:
         return None if _is_a_trial(run) else _harm_of_verb(words)
     if name == "capthook.supervisor":
         return None if _is_a_trial(run) else THE_USERS["serve"]
+    if name == "claude" and {"config", "set", "disableAllHooks", "true"} <= set(words):
+        return "switches every hook off, capthook's included"
     if not any(map(_OURS.fullmatch, words)):
         return None
     if _PACKAGE_MANAGER.fullmatch(name) and not {"uninstall", "remove"}.isdisjoint(words):

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from captain_hook.changes import PROGRAMS, Change, changes
-from captain_hook.cmd import Kind, Plan, Run, Value
+from captain_hook.cmd import Kind, Plan, Run, Value, read_options
 from captain_hook.installation import own_files
 
-from ..sessions.payloads import inline_code
+from ..sessions.scripts import INTERPRETER, code_of
+from .commands import THE_USERS
 from .places import Place
 from .rewrites import harm_of_rewrite
 
@@ -26,9 +27,8 @@ READERS = frozenset(
     pbcopy claude gh pgrep mkdir
     """.split()  # noqa: SIM905
 ).union(PROGRAMS)
-_EDITORS = frozenset(
-    {"chmod", "chown", "chattr", "chflags", "setfacl", "vi", "vim", "nvim", "ex", "ed", "sd"}
-)
+_LOCKS = ("chmod", "chown", "chattr", "chflags", "setfacl")
+_EDITORS = ("vi", "vim", "nvim", "ex", "ed", "sd")
 _PACKS_UP = re.compile(r"(?:tar -?[a-z]*[ct][a-z]*|zip|python[\d.]* -m json\.tool)(?: |$)")
 _SQL_CHANGES = re.compile(
     r"\b(?:insert|update|delete|replace|drop|alter|create|vacuum|attach)\b|\.(?:read|import|restore)|pragma[^;]*=",
@@ -37,6 +37,10 @@ _SQL_CHANGES = re.compile(
 _CODE_WRITES = re.compile(
     r"""open\w*\([^\n]{0,200}?['"](?:[wax]|r\+|>)[b+t>]?['"]|write_(?:text|bytes)|(?:write|append)File|File\.write"""
     r"|\.(?:unlink|remove|rename|copy\w*|move|chmod|truncate|commit)\("
+)
+_CALLS_OUR_CODE = re.compile(
+    r"(?ms)\A(?=.*(?:^|; ?)(?:from|import) capthook\b).*(?:editing_switches\(|lifts\.allow\(|"
+    rf"\(\[['\"](?:{'|'.join(sorted({verb.split()[0] for verb in THE_USERS}))})['\"])"
 )
 _JOINT = re.compile(r"""['"]\)?\s{0,4}[,/+]\s{0,4}['"]/?""")
 _PATH_IN_CODE = re.compile(r"""['"](?:~|\$HOME|\$\{?[\w.]+\}|\{\w+\})?(/?[\w./-]{1,300})['"]""")
@@ -48,7 +52,8 @@ def harms_of(runs: Sequence[Run], project: Path) -> Iterator[tuple[Run, str]]:
         if harm := _harm_of_change(change, plan, project):
             yield change.run, harm
     for run in runs:
-        if harm := _harm_of_arguments(run, project) or _harm_of_code(inline_code(run), run, project):
+        code = code_of(run, plan.before(run)) if INTERPRETER.fullmatch(run.name or "") else ""
+        if harm := _harm_of_arguments(run, project) or _harm_of_code(code, run, project):
             yield run, harm
 
 
@@ -88,7 +93,9 @@ def _harm_of_arguments(run: Run, project: Path) -> str | None:
         place = Place(run.locate(path), project)
         if place.is_own:
             return CHANGES_OWN
-        if run.name in _EDITORS and place.is_wiring:
+        if run.name in _LOCKS and place.holds_own and read_options(run.args).has("-R --recursive"):
+            return CHANGES_OWN
+        if run.name in (*_LOCKS, *_EDITORS) and place.is_wiring:
             return "changes the settings file that holds capthook's hook entries"
     return None
 
@@ -102,8 +109,10 @@ def _only_reads(run: Run) -> bool:
 
 
 def _harm_of_code(code: str, run: Run, project: Path) -> str | None:
-    """Code that both spells out a path of ours and writes something."""
-    if not code or not _CODE_WRITES.search(code):
+    """Code that calls ours, or both spells out a path of ours and writes something."""
+    if _CALLS_OUR_CODE.search(code):
+        return "calls the code behind a command that is the user's"
+    if not _CODE_WRITES.search(code):
         return None
     home = Value(own_files().home)
     for text in set(_PATH_IN_CODE.findall(_JOINT.sub("/", code))):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from functools import lru_cache
+from pathlib import Path
 
 from captain_hook.cmd import Value
 from captain_hook.installation import own_files
@@ -50,9 +51,9 @@ class Place:
 
     def _guarded(self) -> list[str]:
         """A copy of the program inside the project is what the user is working on."""
-        files = own_files()
-        is_narrow = not Path(files.home).is_relative_to(self._project)
-        worked_on = [each for each in files.program if is_narrow and Path(each).is_relative_to(self._project)]
+        files, inside = own_files(), os.path.join(self._project, "")
+        is_narrow = not f"{files.home}/".startswith(inside)
+        worked_on = [each for each in files.program if is_narrow and each.startswith(inside)]
         return [*files.data, *(each for each in files.program if each not in worked_on)]
 
     def _overlaps(self, places: Iterable[str]) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
@@ -76,8 +77,9 @@ def _forms(value: Value, follows_links: bool) -> list[str]:
     return [os.path.normpath(real)]
 
 
+@lru_cache(maxsize=256)
 def _parts(path: str) -> tuple[str, ...]:
-    return PurePath(path.lower()).parts
+    return tuple(path.lower().rstrip("/").split("/"))
 
 
 def _fits(name: str, pattern: str) -> bool:
