@@ -13,7 +13,7 @@ import msgspec
 from captain_hook.catalog import ANY_MCP_TOOL
 from captain_hook.tools import ALIASES, bare_name
 from capthook.claude.tools import EVERYDAY_TOOLS, FORMER_TOOLS, TOOLS
-from capthook.insight.globs import WILDCARDS, Fits, search
+from capthook.insight.globs import Fits, search
 from capthook.insight.inventory import Inventory, Listed
 from capthook.insight.usage import RuleUsage, Usage
 from capthook.text import counted, shorten
@@ -115,9 +115,9 @@ def _from_paths(listed: Listed, fits: Fits) -> Iterator[Concern]:
         elif fits.complete and glob not in fits.found | fits.only_ignored:
             moved = fits.likeliest(glob)
             fix = f"Has it moved to `{moved}`?" if moved else _path_advice(glob)
-            # `*.pem` may wait for a file to come, and a plugin's paths may be another project's.
-            names_a_place = "/" in glob or not WILDCARDS.search(glob)
-            sure = names_a_place if listed.pack.kind == "local" else "/" in glob and bool(moved)
+            # `*.pem` or `.env` may wait for a file to come, and a plugin's paths may be another project's.
+            signs = ("/" in glob, moved is not None)
+            sure = any(signs) if listed.pack.kind == "local" else all(signs)
             yield _about(listed, "stale path", f"`{glob}` fits no file in this project.", fix, sure=sure)
 
 
@@ -126,6 +126,6 @@ def _path_advice(glob: str) -> str:
         return "Start the glob at the project's root, with no `./` or `~`."
     if glob.endswith("/"):
         return f"A glob names files: write `{glob}*`."
-    if "/" not in glob and WILDCARDS.search(glob):
+    if "/" not in glob:
         return "That is as it should be if the rule waits for such files to appear."
     return "Correct the glob, or drop it if those files are gone for good."

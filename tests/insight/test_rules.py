@@ -30,6 +30,7 @@ CONDITIONS = {
     'TouchedFile("api/*.proto")': ("stale path", True, "Correct the glob"),
     'FilePath("./src/*")': ("stale path", True, "no `./`"),
     'FilePath("docs/")': ("stale path", True, "`docs/*`"),
+    'FilePath("id_rsa")': ("stale path", False, "waits"),
     'FilePath("*.pem")': ("stale path", False, "waits"),
 }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import click
 import msgspec
 from rich.text import Text
 
+from capthook.claude.samples import TRIAL_SESSION
 from capthook.cli.completions import logged_rules
 from capthook.cli.durations import since_option
 from capthook.cli.output import VERDICT_STYLES, console, hang, json_option, print_json
@@ -20,7 +20,7 @@ from capthook.packs.lookup import current_project
 from capthook.paths import Paths
 from capthook.text import duration, printable
 
-RULE_WIDTH = 20
+RULE_WIDTH = 28
 VERDICT_WIDTH = max(map(len, VERDICTS))
 
 
@@ -72,14 +72,16 @@ def command(
     verdicts = tuple("block" if verdict == "deny" else verdict for verdict in verdicts)
     wanted = Filter(project, since, verdicts, **matching)
     with open_log(paths) as db, contextlib.suppress(KeyboardInterrupt):
-        records = follow(db, wanted, limit) if following else latest(db, wanted, limit)
-        if as_json and following:
-            for record in records:
+        if following and as_json:
+            for record in follow(db, wanted, limit):
                 click.echo(json.dumps(msgspec.to_builtins(record)))
+        elif following:
+            _show(follow(db, wanted, limit), RULE_WIDTH, verbose=verbose, everywhere=everywhere)
         elif as_json:
-            print_json({"version": 1, "decisions": list(records)})
-        elif first := next(records, None):
-            _show(chain([first], records), verbose=verbose, everywhere=everywhere)
+            print_json({"version": 1, "decisions": list(latest(db, wanted, limit))})
+        elif records := list(latest(db, wanted, limit)):
+            width = min(max(len(record.rule or record.pack) for record in records), RULE_WIDTH)
+            _show(records, width, verbose=verbose, everywhere=everywhere)
         else:
             click.echo(_nothing(wanted), err=True)
 
@@ -91,7 +93,7 @@ def _nothing(wanted: Filter) -> str:
     )
 
 
-def _show(records: Iterable[Record], *, verbose: bool, everywhere: bool) -> None:
+def _show(records: Iterable[Record], rule_width: int, *, verbose: bool, everywhere: bool) -> None:
     """A terminal gets a heading for each day and project. In a pipe, each line stands alone."""
     out, last_heading = console(), ""
     for record in records:
@@ -102,7 +104,7 @@ def _show(records: Iterable[Record], *, verbose: bool, everywhere: bool) -> None
             last_heading = heading
         style = VERDICT_STYLES.get(record.verdict, "") if record.carried else "dim"
         lead = Text.assemble((f"{stamp}  ", "dim"), (f"{record.verdict:<{VERDICT_WIDTH}}", style), "  ")
-        rule = f"{printable(record.rule or record.pack):<{RULE_WIDTH}}  "
+        rule = f"{printable(record.rule or record.pack):<{rule_width}}  "
         if verbose:
             hang(lead, Text(rule + _subject(record, keep="\n")))
             hang(Text(" " * len(lead)), Text(_details(record), "dim"))
@@ -115,7 +117,9 @@ def _show(records: Iterable[Record], *, verbose: bool, everywhere: bool) -> None
 def _subject(record: Record, keep: str = "") -> str:
     subject = record.subject and record.subject.removeprefix(f"{record.project}/")
     if record.tool == "Bash" and subject:
-        return printable(subject, keep=keep)
+        return printable(subject, keep=keep) + (
+            "  (a trial)" if record.session.startswith(TRIAL_SESSION) else ""
+        )
     return printable(" ".join(filter(None, (record.tool, subject))) or record.event, keep=keep)
 
 
