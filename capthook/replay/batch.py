@@ -17,6 +17,7 @@ import trio
 
 from capthook.capabilities.service import Asker
 from capthook.capabilities.vocabulary import Cap
+from capthook.replay.memory import Memory
 from capthook.replay.past import Instant
 from capthook.sandbox import frames
 from capthook.sandbox.frames import ProtocolError, Reached, Recent, Replay, Ruled, Standing
@@ -74,9 +75,10 @@ class Stint:
 
 
 class Batch:
-    def __init__(self, steps: list[Step], faults: dict[str, int], patience: float) -> None:
+    def __init__(self, steps: list[Step], memory: Memory, faults: dict[str, int], patience: float) -> None:
         """`faults` counts each pack's crashes and hangs, in this batch and those before."""
         self._steps = steps
+        self._memory = memory
         self._faults = faults
         self._patience = patience
         self._settled = 0
@@ -140,8 +142,8 @@ class Batch:
             for step, share in remaining
         ]
         worker, job = await crew.acquire(call), _ReplayJob(self, stint, self._patience)
-        env = crew.environment.of(call.env)
-        order = Replay(job.id, steps, env, recent if reads_history else None, step_by_step)
+        env, stored = crew.environment.of(call.env), self._memory.portable(crew.pack.id)
+        order = Replay(job.id, steps, env, recent if reads_history else None, stored, step_by_step)
         worker.start(job, order)
         await job.ended.wait()
         return job.fault

@@ -11,19 +11,22 @@ from typing import Any
 import msgspec
 
 from captain_hook.host.history import Entry
-from capthook.claude.past_events import Raised, Written, tasks_after
+from capthook.claude.past_events import Raised, Written
+from capthook.claude.past_surroundings import tasks_after
 from capthook.claude.recordings import Recording
 from capthook.claude.transcript import parse_line
 from capthook.claude.transcript_files import spawning_call
 from capthook.sandbox.frames import Recent
 from capthook.supervisor.history.conversation import Conversation, Transcript
 from capthook.supervisor.history.reading import Reading
+from capthook.supervisor.history.records import Record
 from capthook.supervisor.history.session import MAIN, SessionHistory
 from capthook.supervisor.history.snapshot import Present
 
 # How many entries from before a batch travel with it. Rules mostly read the last few.
 ENTRIES_CARRIED = 16
 POSITIONS_CARRIED = 64
+_NOTHING = Record()
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -51,6 +54,8 @@ class Past:
 
     def add(self, written: Written) -> None:
         record, _, offset, size = written.line
+        if record == _NOTHING:
+            return
         conversation = self._conversation(written.agent, written.recording)
         if record.entry:
             self._entries.append((len(conversation.index), msgspec.json.encode(record.entry)))

@@ -14,7 +14,7 @@ from pathlib import Path
 import trio
 
 from captain_hook.catalog import RuleInfo
-from capthook.claude.past_events import anchor_for
+from capthook.claude.past_surroundings import anchor_for
 from capthook.claude.payloads import Payload
 from capthook.insight.inventory import load_packs
 from capthook.packs.discovery import awake
@@ -22,8 +22,9 @@ from capthook.packs.pack import ActivePacks, Pack
 from capthook.packs.trial import describe_failure
 from capthook.paths import Paths
 from capthook.replay.batch import Batch, PostalBallot, Step
+from capthook.replay.memory import Memory
 from capthook.replay.past import Instant
-from capthook.replay.stand_ins import Memory, StandIns
+from capthook.replay.stand_ins import StandIns
 from capthook.sandbox.frames import Loaded, Recent
 from capthook.supervisor import failures
 from capthook.supervisor.calls import Call, Decision, Outcome, Session, Verdict
@@ -102,7 +103,9 @@ class Rulebook:
         waiting, self._waiting, stand_ins = self._waiting, [], self._stand_ins
         steps = [step for step, _ in waiting]
         stand_ins.steps = {step.ballot.call: step for step in steps}
-        stand_ins.batch = Batch(steps, self._faults, self._engine.context.config.rule_timeout_seconds)
+        stand_ins.batch = Batch(
+            steps, stand_ins.memory, self._faults, self._engine.context.config.rule_timeout_seconds
+        )
         self._engine.pool.stir()
         await stand_ins.batch.run(recent)
         for step, ruling in waiting:

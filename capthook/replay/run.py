@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 import trio
 
-from capthook.claude.past_events import PastSession, Raised, Written, past_environment
+from capthook.claude.past_events import PastSession, Raised, Written
+from capthook.claude.past_surroundings import past_environment
 from capthook.claude.payloads import Payload
 from capthook.claude.recordings import Recording
 from capthook.errors import CapthookError
@@ -125,7 +126,7 @@ class _Player:
         for moment in session.moments():
             is_full = unjudged_bytes > BATCH_BYTES or len(self._unjudged) >= BATCH_EVENTS
             # An instant does not keep what the agent was offered, nor other agents' histories.
-            is_offer = isinstance(moment, Written) and moment.line.record.offer
+            is_offer = self._unjudged and isinstance(moment, Written) and moment.line.record.offer
             if is_full or is_offer or moment.agent != past.agent:
                 await self._judge(past)
                 unjudged_bytes = 0

@@ -6,43 +6,17 @@ Security: as for those services. A request names no session, and history still t
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from captain_hook.host import HostError, history, processes, state
 from capthook.capabilities.service import Asker, Refused, Verb
-from capthook.capabilities.services.state import PLACE_BYTES_LIMIT
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.replay.batch import Batch, Step
+from capthook.replay.memory import Memory
 from capthook.sandbox.frames import AwaitEarlierSteps, Standing
 from capthook.supervisor.calls import Call
 from capthook.supervisor.history.reading import Query
-
-# What an entry of a pack's state is taken to cost beyond its own bytes.
-ENTRY_BYTES = 100
-
-
-@dataclass
-class Memory:
-    """What one session's rules have stored. Every scope starts empty, and ends with the session."""
-
-    values: dict[tuple[str, ...], bytes] = field(default_factory=dict)
-    used: Counter[str] = field(default_factory=Counter)
-    # The number of the step at which each pack first marked a turn, by turn.
-    marks: dict[int, dict[str, int]] = field(default_factory=dict)
-
-    def store(self, key: tuple[str, ...], value: bytes | None) -> None:
-        """A key starts with the pack's id."""
-        used = self.used[key[0]] + _cost(key, value) - _cost(key, self.values.get(key))
-        if used > PLACE_BYTES_LIMIT:
-            raise HostError(f"this pack's state would pass {PLACE_BYTES_LIMIT >> 20} MB, and was not saved")
-        self.used[key[0]] = used
-        if value is None:
-            self.values.pop(key, None)
-        else:
-            self.values[key] = value
 
 
 class StandIns:
@@ -91,17 +65,17 @@ class StandIns:
         return list(self._step(asker).instant.tasks.values())
 
     async def _load(self, asker: Asker, request: state.LoadState) -> bytes | None:
-        return self.memory.values.get((asker.pack.id, request.scope, request.key))
+        return self.memory.values[asker.pack.id].get((request.scope, request.key))
 
     async def _save(self, asker: Asker, request: state.SaveState) -> None:
         if asker.call in self.steps:
-            self.memory.store((asker.pack.id, request.scope, request.key), request.value)
+            self.memory.store(asker.pack.id, (request.scope, request.key), request.value)
 
     async def _mark_seen(self, asker: Asker, request: state.MarkSeen) -> list[str]:
-        keys = {name: (asker.pack.id, "seen", request.scope, name) for name in request.keys}
-        new = [name for name, key in keys.items() if key not in self.memory.values]
+        keys = {name: ("seen", request.scope, name) for name in request.keys}
+        new = [name for name, key in keys.items() if key not in self.memory.values[asker.pack.id]]
         for name in new if asker.call in self.steps else ():
-            self.memory.store(keys[name], b"")
+            self.memory.store(asker.pack.id, keys[name], b"")
         return new
 
     async def _record_fire(self, asker: Asker, _: state.RecordFire) -> None:
@@ -120,7 +94,3 @@ class StandIns:
         """No transcript records the load, and today's is partly the replay's own."""
         cores = os.cpu_count() or 1
         return processes.Load(0, cores, 0, request.load_per_core * cores)
-
-
-def _cost(key: tuple[str, ...], value: bytes | None) -> int:
-    return 0 if value is None else ENTRY_BYTES + sum(map(len, key)) + len(value)

@@ -77,6 +77,8 @@ class Replay(Frame):
     steps: list[Step]
     env: bytes
     recent: Recent | None
+    # All that the pack has stored in this session, unless that is a lot. A key starts with its scope.
+    stored: dict[tuple[str, ...], bytes] | None
     # Report every step, and not only those that need the broker.
     step_by_step: bool
 

@@ -17,6 +17,7 @@ from captain_hook.host import Request
 from captain_hook.host.history import Entry, Head, ListPositions, OpenHistory, ReadEntries
 from captain_hook.host.programs import FindProgram, RunGit
 from captain_hook.host.session import VariableIsSet
+from captain_hook.host.state import LoadState, LockState, SaveState, TryLockState, UnlockState
 from capthook.sandbox.frames import AwaitEarlierSteps, Reached, Recent, Replay, Ruled, Step
 from capthook.sandbox.worker_evaluation import Hearing
 from capthook.sandbox.worker_host import JobHost
@@ -83,8 +84,25 @@ class Rerun:
     def call(self, request: Request[Any]) -> Any:
         if isinstance(request, RunGit | FindProgram | VariableIsSet):
             return self._ask_once(request)
+        if isinstance(request, TryLockState | LockState | UnlockState):
+            # With one rule at a time, a lock is always free.
+            return True if isinstance(request, TryLockState) else None
+        if isinstance(request, LoadState | SaveState) and self._order.stored is not None:
+            return self._use_state(request, self._order.stored)
         known = self._order.recent and self._recall(request, self._order.recent)
         return self._ask(request) if known is None else known
+
+    def _use_state(
+        self, request: LoadState | SaveState, stored: dict[tuple[str, ...], bytes]
+    ) -> bytes | None:
+        key = request.scope, request.key
+        if isinstance(request, LoadState):
+            return stored.get(key)
+        self._ask(request)
+        stored.pop(key, None)
+        if request.value is not None:
+            stored[key] = request.value
+        return None
 
     def _recall(self, request: Request[Any], recent: Recent) -> Head | list[Entry] | list[int] | None:
         """None if the answer takes more history than came with the order."""

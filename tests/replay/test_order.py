@@ -5,7 +5,7 @@ import random
 import pytest
 
 from captain_hook import T
-from capthook.replay import batch, run
+from capthook.replay import batch, memory, run
 from tests.replay.support import fired, ran, stamped
 
 
@@ -148,3 +148,27 @@ def test_a_pack_that_crashes_or_hangs_loses_only_those_events_until_it_is_left_o
         "1 event not fully checked: local hung: it gave no answer in 1 s.",
         "4 events not fully checked: local kept failing, and was left out of the rest.",
     ]
+
+
+@pytest.mark.parametrize("portable_bytes", [0, 10_000])
+def test_state_carries_from_batch_to_batch_and_not_between_sessions(user, monkeypatch, portable_bytes):
+    monkeypatch.setattr(run, "BATCH_EVENTS", 5)
+    monkeypatch.setattr(memory, "PORTABLE_BYTES", portable_bytes)
+    user.world.hooks("""
+        from pydantic import BaseModel
+
+        class Tally(BaseModel):
+            calls: int = 0
+
+        @on(Event.PreToolUse, id="counts")
+        def counts(evt):
+            with evt.ctx.s[Tally].mutate() as tally:
+                tally.calls += 1
+            return evt.warn(tally.calls)
+    """)
+    for number in range(2):
+        user.session(f"s{number}", T.user("go"), *[ran("ls") for _ in range(12)], began=1e9 + 100 * number)
+
+    [row] = user.replay()["rules"]
+
+    assert [int(each["message"]) for each in reversed(row["examples"])] == [*range(1, 13)] * 2
