@@ -1,5 +1,6 @@
 """Plant each way in which a hook goes wrong, find it with the commands, and see a repair clear it."""
 
+from capthook.claude.samples import TRIAL_SESSION
 from capthook.supervisor import lifts
 from capthook.supervisor.database import connect
 
@@ -60,8 +61,9 @@ def test_a_rule_that_can_never_fire_is_found(shared, cli):
 
     shared.hooks(rule.format("Bash"))
     assert shared.bash("pip install x").decision == "deny"
+    shared.bash("pip install x", session_id=f"{TRIAL_SESSION}1")
     [row] = [row for row in cli.json("rules", "--check")["rules"] if row["id"] == "use-uv"]
-    assert (row["runs"], row["fires"], row["blocks"], row["errors"]) == (1, 1, 1, 0)
+    assert (row["runs"], row["fires"], row["blocks"], row["errors"]) == (2, 1, 1, 0)
     assert 0 < row["mean_milliseconds"] <= row["slowest_milliseconds"]
 
 

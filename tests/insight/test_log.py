@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from capthook.claude.samples import TRIAL_SESSION
 from capthook.supervisor import journal, life
 from capthook.supervisor.database import connect
 from tests.support.world import eventually
@@ -58,9 +59,11 @@ def test_each_filter_narrows_the_log(shared, cli):
 def test_an_entry_cannot_forge_a_line_or_drive_the_terminal(shared, cli):
     shared.hooks('deny("No.\\x1b[2J", only_if=[Runs("deploy")], id="odd\\x1b]0;x\\a")')
     shared.bash("deploy '\x1b[31m\u202e\n2030-01-01 allow [bold]'")
+    shared.bash("deploy", session_id=f"{TRIAL_SESSION}1")
 
-    [line] = cli("log").splitlines()
+    line, trial = cli("log").splitlines()
 
+    assert trial.endswith("deploy  (a trial)")
     assert line.endswith("deploy '\\x1b[31m\\u202e\\n2030-01-01 allow [bold]'")
     for command in (["log", "-v"], ["log", "--json"], ["rules", "-v"]):
         assert cli(*command).replace("\n", "").isprintable()
