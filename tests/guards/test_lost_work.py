@@ -222,8 +222,21 @@ def test_a_repository_that_cannot_be_read_stops_only_destructive_commands(repo):
     check(repo, stopped, ["git status", "git checkout -b topic", "git commit -am x && git push", "rm absent"])
 
 
-def test_a_line_that_takes_too_many_questions_is_stopped(repo):
-    check(repo, {"for n in {1..120}; do git branch -D b$n; done": "questions"}, ["git branch -D b{1..9}"])
+def test_a_line_past_the_limits_is_stopped(repo):
+    stopped = {
+        "git branch -D b{1..120}": "questions",
+        "mv a b; rm c; " * 500: "too many",
+        "find . " + "-empty " * 201 + "-delete": "too long",
+    }
+    check(repo, stopped, ["git branch -D b{1..9}", "mv a b; rm c; " * 20, "rm f{1..1000}"])
+
+
+def test_a_glob_with_too_many_matches_to_list_is_still_judged_by_its_pattern(repo):
+    sh(repo, "seq -f src/%g.o 1100 | xargs touch")
+    repo.write("src/zz.c", "x")
+    check(
+        repo, {"rm src/*": "src/zz.c", 'rm "src/$(cat name).c"': "src/zz.c"}, ["rm **/*.o", 'rm "src/$(x).h"']
+    )
 
 
 def test_a_dry_run_gives_the_same_verdict(repo):

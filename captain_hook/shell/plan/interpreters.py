@@ -26,7 +26,8 @@ _PHP = Launcher("-d", script="-r")
 _WORTH_READING = re.compile(
     r"rm|remove|close|truncate|write_text|unlink|delete|system|popen|subprocess|exec|spawn"
 )
-_STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`)"""
+# One that is never closed runs to the end, so that no text is scanned twice.
+_STRING = r"""(?s:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)"""
 _HOME = r"(?:\w+\.homedir\(\)|require\(.os.\)\.homedir\(\)|process\.env\.HOME|Dir\.home)"
 # Strings and comments are matched too, so that a call which is only quoted in one is stepped over.
 _TOKEN = re.compile(

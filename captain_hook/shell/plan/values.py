@@ -92,8 +92,11 @@ class Value:
     @property
     def pattern(self) -> str | None:
         """A glob that covers all that the word can be. `$$`, `$RANDOM` and the like count as `*`."""
-        if not all(hole.plain for hole in self._own_holes()):
-            return None
+        return self.outline if all(hole.plain for hole in self._own_holes()) else None
+
+    @property
+    def outline(self) -> str:
+        """The word as a glob, with `*` for each unknown part, although that may hold slashes or `..`."""
         return re.sub(STAR + "{3,}", STAR, HOLE.sub(STAR, glob.escape(self._marked))).translate(WRITTEN_GLOBS)
 
     @property

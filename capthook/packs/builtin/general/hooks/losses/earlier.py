@@ -31,9 +31,7 @@ STASH = "include-untracked|u all|a keep-index|k patch|p staged|S message|m= path
 
 def git_calls(call: GitCall) -> Iterator[GitCall]:
     """The earlier git commands that may concern the same repository."""
-    scene = call.scene
-    scene.spend(len(scene.earlier) // 8)
-    for other in (GitCall.of(scene, run) for run in scene.earlier if run.name == "git"):
+    for other in (GitCall.of(call.scene, run) for run in call.scene.runs_before("git")):
         if other.place.text is None or other.repository is call.repository:
             yield other
 
@@ -82,7 +80,7 @@ def _stashes_all(call: GitCall, untracked: bool) -> bool:
 def require_steady_files(call: GitCall, *, untracked: bool) -> None:
     """Raise if the line may first leave changed files, or untracked ones, which git cannot show yet."""
     assert call.repository
-    runs, saved = call.scene.earlier, last_save(call, untracked=untracked)
+    runs, saved = call.scene.runs_before(), last_save(call, untracked=untracked)
     leaving = {other.run for other in git_calls(call) if _leaves_files(other, untracked)}
     for run in runs[runs.index(saved) + 1 :] if saved else runs:
         opaque = run in leaving if run.name == "git" else run.name not in QUIET_PROGRAMS
@@ -184,18 +182,16 @@ def keepers(call: GitCall) -> list[str]:
 
 def makes(scene: Scene, path: str) -> bool:
     """Whether the line itself creates the path."""
-    scene.spend(len(scene.earlier) // 8)
     written = (
-        real_path(run, write.path) for run in scene.earlier for write in writes(run) if not write.moves
+        real_path(run, write.path) for run in scene.runs_before() for write in writes(run) if not write.moves
     )
-    return not os.path.lexists(path) and path in written
+    return path in written and not os.path.lexists(path)
 
 
 def edit_under(scene: Scene, folder: str, takes: Callable[[str], bool]) -> Run | None:
     """An earlier run that brings new work into existing files at or below a path."""
-    scene.spend(len(scene.earlier) // 8)
     reaches_any = takes(os.path.join(folder, "any.name")) and not names.is_disposable(folder)
-    for run in scene.earlier:
+    for run in scene.runs_before():
         if reaches_any and run.name == "git" and stash_verb(GitCall.of(scene, run)) in ("pop", "apply"):
             return run
         added = [] if run.name in ("touch", "mkdir", "mv", "git") else writes(run)

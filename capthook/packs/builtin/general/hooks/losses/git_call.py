@@ -81,8 +81,8 @@ class GitCall:
             key, _, value = given.partition("=")
             if key.lower() == name.lower():
                 return value
-        for run in reversed(self.scene.earlier):
-            if run.name == "git" and "config" in run.words and run.words[-2:-1] == (name,):
+        for run in reversed(self.scene.runs_before("git")):
+            if "config" in run.words and run.words[-2:-1] == (name,):
                 return run.words[-1]
         folder = self.place.text if os.path.isdir(self.place.text or "") else None
         return (self.scene.git(folder or self.scene.project, "config", "--get", name) or "").strip()

@@ -15,13 +15,11 @@ from .scene import Scene
 
 OPTIONS = (
     "repository|R= at-operation|at-op= config= config-file= config-toml= color= ignore-immutable help|h "
-    "revision|r|revisions|to= message|m= bookmark|b|branch= remote= change|c= allow-backwards|B expire= "
-    "dry-run all deleted tracked named= from= template|T= limit|n="
+    "revision|r|revisions|to|t= from|f= message|m= bookmark|b|branch= remote= change|c= allow-backwards|B "
+    "expire= dry-run all deleted tracked named= template|T= limit|n="
 )
 VERB_ALIASES = {"operation": "op", "b": "bookmark", "branch": "bookmark"}
-REWRITING = (
-    "abandon absorb describe desc diffedit edit fix metaedit parallelize rebase restore split squash unsquash"
-)
+REWRITING = "abandon absorb describe desc diffedit edit fix metaedit parallelize rebase restore simplify-parents split squash"
 
 
 def verbs(options: Options) -> tuple[str, str]:
@@ -55,7 +53,7 @@ def _pushed(scene: Scene, run: Run, options: Options) -> Loss | None:
     everything = options.has("all deleted tracked") or not (chosen or options.has("change named"))
     trunks = _matching(TRUNKS, ["*"] if everything else chosen)
     way = f"Add a commit that undoes them. {ASK_USER}"
-    for other in (Options(each.args, OPTIONS) for each in scene.earlier if each.name == "jj"):
+    for other in (Options(each.args, OPTIONS) for each in scene.runs_before("jj")):
         first, second = verbs(other)
         rewinds = first == "bookmark" and (other.has("allow-backwards") or second in ("delete", "d"))
         if rewinds and (moved := _matching(trunks, other.words[2:] + other.texts("from"))):

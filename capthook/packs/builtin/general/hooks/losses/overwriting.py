@@ -17,9 +17,8 @@ from .writes import Write, real_path, writes
 
 
 def judge(scene: Scene, run: Run) -> Loss | None:
-    return next(
-        filter(None, (_loss(scene, run, write) for write in writes(run) if write.how != "adds")), None
-    )
+    losses = (_loss(scene, run, write) for write in writes(run) if write.how != "adds")
+    return next(filter(None, losses), None)
 
 
 def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
@@ -34,28 +33,20 @@ def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
         return None
     if os.path.isdir(path):
         return _merged_over(scene, run, write, path)
-    if (
-        not os.path.isfile(path)
-        or path.startswith(("/proc/", "/sys/", "/dev/"))
-        or _is_put_aside(scene, run, path)
-    ):
+    is_plain_file = os.path.isfile(path) and not path.startswith(("/proc/", "/sys/", "/dev/"))
+    if not is_plain_file or _is_put_aside(scene, run, path):
         return None
     if write.how == "empties" or _reads_what_it_truncates(run, write, path):
         return loss_of(scene, [Target(path)], "empty")
     loss = loss_of(scene, [Target(path)], "overwrite")
-    return (
-        None if loss is None or (_is_edit(scene, run, path) and not _prints_old_version(scene, run)) else loss
-    )
+    if loss and _is_edit(scene, path) and not _prints_old_version(scene, run):
+        return None
+    return loss
 
 
 def _merged_over(scene: Scene, run: Run, write: Write, folder: str) -> Loss | None:
     source = write.source and real_path(run, write.source)
-    if (
-        run.name not in ("cp", "rsync")
-        or not source
-        or not os.path.isdir(source)
-        or scene.area(folder) is None
-    ):
+    if not (run.name in ("cp", "rsync") and source and os.path.isdir(source) and scene.area(folder)):
         return None
     clashing = Target(folder, lambda path: os.path.isfile(source + path.removeprefix(folder)))
     return loss_of(scene, [clashing], "overwrite")
@@ -68,8 +59,7 @@ def _names(run: Run, path: str) -> bool:
 
 def _is_put_aside(scene: Scene, run: Run, path: str) -> bool:
     """Whether the line has copied or moved the file elsewhere."""
-    scene.spend(len(scene.earlier) // 8)
-    sure = [other for other in scene.earlier if other in run.after or not other.conditional]
+    sure = [other for other in scene.runs_before() if other in run.after or not other.conditional]
     sources = (real_path(other, write.source) for other in sure for write in writes(other) if write.source)
     return path in sources
 
@@ -83,9 +73,9 @@ def _reads_what_it_truncates(run: Run, write: Write, path: str) -> bool:
     return stage is not None
 
 
-def _is_edit(scene: Scene, run: Run, path: str) -> bool:
+def _is_edit(scene: Scene, path: str) -> bool:
     """New content for a file that the agent knows is an edit, as it is with the Write tool."""
-    if path in scene.authorship.written or any(_names(other, path) for other in scene.earlier):
+    if path in scene.authorship.written or any(_names(other, path) for other in scene.runs_before()):
         return True
     history = scene.evt.ctx.t
     return history.has_edit_to(glob.escape(path)) or history.has_read(path)

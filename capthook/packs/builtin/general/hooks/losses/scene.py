@@ -23,19 +23,18 @@ if TYPE_CHECKING:
 
 MAX_GIT_QUERIES = 100
 MAX_VARIANTS = 64
-MAX_CHECKS = 200_000
+MAX_STEPS = 30_000
 
 
 class Scene:
     def __init__(self, evt: BaseHookEvent) -> None:
         self.evt = evt
-        # The runs before the one that is being judged.
-        self.earlier: list[Run] = []
-        # Refs that those runs delete or move, and which therefore keep no commit safe.
+        self._earlier: list[Run] = []
+        # Refs that earlier runs delete or move, and which therefore keep no commit safe.
         self.dropped_refs: set[str] = set()
         self._answers: dict[tuple[str, ...], str | None] = {}
         self._repositories: dict[str, Repository] = {}
-        self._checks = 0
+        self._steps = 0
 
     def first_loss(
         self,
@@ -51,13 +50,20 @@ class Scene:
                     loss = error.as_loss()
                 if loss:
                     return run, loss
-            self.earlier.append(run)
+            self._earlier.append(run)
         return None
 
-    def spend(self, checks: int = 1) -> None:
-        self._checks += checks
-        if self._checks > MAX_CHECKS:
-            raise Unchecked("it reaches too many files")
+    def spend(self, steps: int = 1) -> None:
+        """A step is about the work of resolving one path."""
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise Unchecked("it has too many files or steps to follow")
+
+    def runs_before(self, *programs: str) -> list[Run]:
+        """What may have run before the command that is being judged: these programs, or any."""
+        runs = [run for run in self._earlier if not programs or run.name in programs]
+        self.spend(len(self._earlier) // 256 + sum(1 + len(run.argv) // 2 for run in runs))
+        return runs
 
     def git(self, folder: str, *args: str) -> str | None:
         if (query := (folder, *args)) not in self._answers:

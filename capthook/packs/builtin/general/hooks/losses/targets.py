@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from captain_hook.cmd import Kind, Run, Value
@@ -15,9 +16,9 @@ from .loss import Unchecked, shown
 from .options import Options
 from .scene import Scene
 from .worth import Target
-from .writes import resolved, writes
+from .writes import MAX_PATH, Write, resolved, writes
 
-MAX_MATCHES = 20_000
+MAX_MATCHES = 1000
 FD = (
     "extension|e= type|t= exclude|E= max-depth|d= glob|g fixed-strings|F size|S= changed-within= "
     "changed-before= full-path|p"
@@ -26,31 +27,37 @@ FD = (
 
 def targets(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> list[Target]:
     """Raises `Unchecked` if the argument may be anything."""
-    arrived = [
-        each for other, source in _arrivals(scene, run, value) for each in _named(scene, other, source)
-    ]
+    reached = [(run, value)]
+    for other in reversed(scene.runs_before("mv", "ln")):
+        for write in writes(other):
+            scene.spend(len(reached))
+            sources = [_source_of(user.locate(word), other, write) for user, word in reached]
+            reached += [(other, source) for source in sources if source]
+    arrived = [each for other, source in reached[1:] for each in _named(scene, other, source)]
     return _named(scene, run, value, recursive=recursive) + arrived
 
 
-def _arrivals(scene: Scene, run: Run, value: Value) -> Iterator[tuple[Run, Value]]:
-    """What the argument reaches because the line has moved it there, or linked to it."""
-    scene.spend(len(scene.earlier) // 8)
-    place = run.locate(value)
-    wanted = os.path.normpath(str(place))
-    for other in (each for each in scene.earlier if each.name in ("mv", "ln")):
-        for write in (each for each in writes(other) if each.source):
-            there = os.path.normpath(str(other.locate(write.path)))
-            assert write.source
-            if str(place).startswith(f"{there}/") and (write.source.prefix.startswith("/") or write.moves):
-                rest = place.removeprefix(f"{there}/")
-                yield other, write.source / ("." if rest.text == "" else rest)
-            elif write.moves and any(fnmatchcase(step, wanted) for step in names.lineage(there)):
-                yield other, write.source
+def _source_of(place: Value, run: Run, write: Write) -> Value | None:
+    """What a path reaches because an earlier run has moved it there, or linked to it."""
+    there = os.path.normpath(str(run.locate(write.path)))
+    if (
+        write.source
+        and str(place).startswith(f"{there}/")
+        and (write.moves or write.source.prefix[:1] == "/")
+    ):
+        rest = place.removeprefix(f"{there}/")
+        return write.source / ("." if rest.text == "" else rest)
+    pattern = os.path.normpath(str(place))
+    return (
+        write.source
+        if write.moves and any(fnmatchcase(step, pattern) for step in names.lineage(there))
+        else None
+    )
 
 
 def _named(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> list[Target]:
     place = run.locate(value)
-    if value.text == "" or place.kind is Kind.TEMPORARY:
+    if value.text == "" or len(place.prefix) > MAX_PATH or place.kind is Kind.TEMPORARY:
         return []
     if place.text is not None:
         return _existing(scene, [place.text], recursive)
@@ -58,15 +65,21 @@ def _named(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> l
         return _globbed(scene, place, recursive)
     if value.producer and (found := _fed(scene, run, value, recursive)) is not None:
         return found
-    folder, start = os.path.split(place.prefix)
-    if folder and ".." not in str(place).removeprefix(place.prefix):
-        root = os.path.realpath(folder)
-        if names.is_tool_output(str(place)) and scene.area(root):
-            return []
-        return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
+    if place.prefix.startswith("/") and ".." not in str(place).removeprefix(place.prefix):
+        target = _outlined(place)
+        return [] if names.is_tool_output(str(place)) and scene.area(target.path) else [target]
     if (names.is_disposable if value.text else names.is_tool_output)(str(value).rstrip("/")):
         return []
     raise Unchecked(f"what {shown(place)} is shows only when the line runs")
+
+
+def _outlined(place: Value) -> Target:
+    """All that may fit a word whose matches cannot be listed. Here `*` crosses folders, or is none."""
+    folder = os.path.dirname(place.prefix)
+    root = os.path.realpath(folder)
+    rest = place.outline.removeprefix(glob.escape(folder)).strip("/")
+    pattern = os.path.join(glob.escape(root), rest.replace("*/", "*"))
+    return Target(root, lambda path: any(fnmatchcase(step, pattern) for step in names.lineage(path, root)))
 
 
 def _existing(scene: Scene, paths: list[str], recursive: bool) -> list[Target]:
@@ -84,7 +97,7 @@ def _globbed(scene: Scene, place: Value, recursive: bool) -> list[Target]:
             return [Target(root)]
     matches = place.matches(MAX_MATCHES)
     if matches.exhausted or len(matches) > MAX_MATCHES:
-        return [Target(root, lambda path: path.startswith(os.path.join(root, start)))]
+        return [_outlined(place)]
     if not matches and not (scene.area(root) or names.is_shared_scratch(root)):
         return [Target(os.path.join(root, str(place).removeprefix(folder).lstrip("/")))]
     return _existing(scene, list(matches), recursive)
@@ -129,11 +142,13 @@ def _found_by_fd(scene: Scene, run: Run, recursive: bool) -> list[Target]:
     endings = tuple(f".{each.lstrip('.')}" for each in options.texts("extension")) or ""
     # Of a regex, only a plain run of characters is relied on.
     plain = re.fullmatch(r"\^?((?:[\w-]|\\\.)*)\$?", pattern)
-    glob = pattern if options.has("glob") else f"*{plain[1]}*".replace("\\", "") if plain else "*"
+    wanted = pattern if options.has("glob") else f"*{plain[1]}*".replace("\\", "") if plain else "*"
 
     def fits(path: str) -> bool:
         name = os.path.basename(path).lower()
-        return options.has("full-path") or (name.endswith(endings) and fnmatchcase(name, glob.lower() or "*"))
+        return options.has("full-path") or (
+            name.endswith(endings) and fnmatchcase(name, wanted.lower() or "*")
+        )
 
     def below(root: str) -> Callable[[str], bool]:
         return lambda path: any(map(fits, names.lineage(path, root)[: -1 if recursive else 1]))

@@ -51,7 +51,7 @@ def loss_of(
     """Targets are judged as part of the project, or of `area` if that is given."""
     found: dict[Valuable, None] = {}
     for target in targets:
-        scene.spend()
+        scene.spend(4)
         if (folder := area or scene.area(target.path)) is None:
             if loss := _outside(scene, target, verb):
                 return loss
@@ -131,7 +131,7 @@ def _store(target: Target, store: str) -> Iterator[Valuable]:
 
 def _in_work_tree(scene: Scene, target: Target, repository: Repository) -> Iterator[Valuable]:
     entries = repository.entries_near(target.path)
-    scene.spend(len(entries) // 16)
+    scene.spend(len(entries) // 32)
     ignored = {entry.path for entry in entries if entry.code == "!!"}
     for entry in entries:
         if names.within(target.path, entry.path):

@@ -12,6 +12,9 @@ from captain_hook.cmd import Run, Value
 
 from .options import Options
 
+# No call can name a longer path.
+MAX_PATH = 8192
+
 COPY = (
     "target-directory|t= no-target-directory|T no-clobber|n interactive|i backup|b suffix|S= "
     "recursive|r|R archive|a force|f symbolic|s no-dereference|h"
@@ -47,7 +50,7 @@ def writes(run: Run) -> list[Write]:
 def real_path(run: Run, value: Value, *, follow: bool = False) -> str | None:
     """Links are resolved in all but the last name, as `rm` and `mv` read a path."""
     text = run.locate(value).text
-    return resolved(text, follow=follow) if text else None
+    return resolved(text, follow=follow) if text and len(text) <= MAX_PATH else None
 
 
 def resolved(path: str, *, follow: bool = False) -> str:
