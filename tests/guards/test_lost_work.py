@@ -189,10 +189,11 @@ def test_the_agent_may_delete_by_name_what_it_has_made(repo):
     write("trial/one/a.py")
     write("refused.py", succeeds=False)
     run("echo 1 > out.json; mkdir box; cp users.txt copy.txt; mv probe.py probe2.py; touch ~/marker")
-    run("mv moved.txt box/")
+    run("mv moved.txt box/; echo 2 >> refused.py")
     stopped = {
         "rm users.txt": "users.txt",
         "rm refused.py": "refused.py",
+        "echo 3 > refused.py": "overwrite",
         "rm -r box": "box/moved.txt",
         "git clean -f -e '*.txt' -e refused.py": "out.json",
     }

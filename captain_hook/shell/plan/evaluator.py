@@ -121,6 +121,8 @@ class Evaluator(Context):
             path = f"/dev/fd/{63 + len(self.files)}"
             self.files[path] = text
             return path
+        if len(output) > 1 and all(self.value(piece.strip()).kind is Kind.TEMPORARY for piece, _ in output):
+            return output[0][0].strip()
         if any(conditions > frame.conditions and self.value(piece).text for piece, conditions in output):
             return self.one_of("$(…)", [*(piece.rstrip("\n") for piece, _ in output), self.unknown("$(…)")])
         return text.replace("\0", "").rstrip("\n")

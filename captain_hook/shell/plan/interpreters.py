@@ -34,9 +34,10 @@ _TOKEN = re.compile(
     rf"""{_STRING} | (?://|\#\s).* | \b(?:
         (?P<tree>rm(?:dir)?Sync|rm_rf?|rmtree|remove_(?:tree|dir|entry)|(?<=fs\.)rm|(?<=promises\.)rm)
         | (?P<file>unlink(?:Sync)?|(?<=File\.)delete|(?<=FileUtils\.)rm(?:_f)?)
-        | system | execSync | shell_exec
+        | system | execSync | shell_exec | (?P<program>spawnSync|execFileSync)
     )[ (]{{1,4}}(?:(?:File\.expand_path|path\.join)\()?(?P<home>{_HOME}\s?[+,]\s?)?
-    (?P<text>{_STRING})(?=[ ]{{0,4}}(?:[,);}}\n]|or\b|$))""",
+    (?P<text>{_STRING})(?=[ ]{{0,4}}(?:[,);}}\n]|or\b|$))
+    (?:,[ ]?\[(?P<words>(?:{_STRING},?[ ]?){{0,32}}+)\])?""",
     re.VERBOSE,
 )
 
@@ -76,7 +77,9 @@ def _commands(code: str, home: str) -> Iterator[list[str]]:
             continue
         text = re.sub(r"\\(.)", r"\1", match["text"][1:-1])
         text = re.sub(r"^(~|\$ENV\{HOME\}|#\{Dir\.home\}|\$\{process\.env\.HOME\})", lambda _: home, text)
-        if not (match["tree"] or match["file"]):
+        if match["program"]:
+            yield [text, *(word[1:-1] for word in re.findall(_STRING, match["words"] or ""))]
+        elif not (match["tree"] or match["file"]):
             yield ["sh", "-c", text]
         elif not re.search(r"\$|#\{", text) and "chdir" not in code:
             path = f"{home}/{text.lstrip('/')}" if match["home"] else text

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import posixpath
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 
 from captain_hook.shell.plan.values import LIVE_GLOBS
@@ -41,13 +41,25 @@ class _Reader(ast.NodeVisitor):
         self.visit(node.value)
         self._bind(node.targets[0], node.value)
 
+    def visit_Name(self, node: ast.Name) -> None:
+        if isinstance(node.ctx, ast.Store):
+            self._variables.pop(node.id, None)
+
+    def visit_arg(self, node: ast.arg) -> None:
+        self._variables.pop(node.arg, None)
+
     def visit_For(self, node: ast.For) -> None:
-        self._bind(node.target, node.iter)
-        self.generic_visit(node)
+        self._loop(node, node.body, filtered=any(isinstance(each, ast.If) for each in node.body))
 
     def visit_ListComp(self, node: ast.ListComp) -> None:
-        self._bind(node.generators[0].target, node.generators[0].iter)
-        self.generic_visit(node)
+        self._loop(node.generators[0], [node.elt], filtered=bool(node.generators[0].ifs))
+
+    def _loop(self, loop: ast.For | ast.comprehension, body: Sequence[ast.AST], *, filtered: bool) -> None:
+        """Which items get past an `if` is not known."""
+        self.visit(loop.iter)
+        self._bind(loop.target, ast.Constant(None) if filtered else loop.iter)
+        for node in body:
+            self.visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         owner, name = _callee(node)
@@ -82,6 +94,8 @@ class _Reader(ast.NodeVisitor):
         command = node.args[0]
         if isinstance(command, ast.List | ast.Tuple):
             words = list(map(self._texts, command.elts))
+        elif isinstance(command, ast.Call) and (callee := _callee(command))[0] and callee[1] == "split":
+            words = [["sh"], ["-c"], self._texts(command.args[0] if command.args else callee[0])]
         else:
             words = [["sh"], ["-c"], self._texts(command) if not self._is_list(command) else []]
         self.found += [["env", "-C", *argv] for argv in islice(product(folders, *words), MAX_VALUES)]

@@ -19,13 +19,12 @@ NOTE = (
 
 def as_ripgrep(call: Call) -> str | None:
     """Only for `find ROOT -name PATTERN`, with or without `-type f`."""
-    root, *tests = call.command.words[1:] or [None]
-    words = [word.resolved for word in tests]
+    words = [word.resolved for word in call.command.words[2:]]
     if words[:2] == ["-type", "f"] or words[-2:] == ["-type", "f"]:
         words = words[2:] if words[0] == "-type" else words[:-2]
-    if root is None or len(words) != 2 or words[0] not in GLOB_OPTIONS or call.substituted:
+    if len(words) != 2 or words[0] not in GLOB_OPTIONS or call.substituted:
         return None
-    path, pattern = str(call.targets_of([root])[0].path), words[1]
+    path, pattern = str(call.targets_of(call.command.words[1:2])[0].path), words[1]
     # These characters mean more to ripgrep than to find.
     if not pattern or re.search(r"^[!#]|[{}/]", pattern):
         return None

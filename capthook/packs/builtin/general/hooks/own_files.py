@@ -5,18 +5,21 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from typing import NamedTuple
 
 from captain_hook import Allow, BaseHookEvent, Event, Input, Tool, on
 from captain_hook.cmd import is_scratch
 
 from .losses import names
-from .losses.scene import Scene
 from .losses.writes import real_path, resolved, writes
 
 MAY_WRITE = re.compile(r">(?!&|\s*/dev/)|\b(clone|cp|curl|dd|install|ln|mkdir|mv|rsync|sed|tee|touch|wget)\b")
 
-# A written path, and the path that is moved there, if one is.
-Written = tuple[str, str | None]
+
+class Written(NamedTuple):
+    path: str
+    whole: bool  # all of its content is the call's
+    moved_from: str | None = None
 
 
 @on(
@@ -36,40 +39,31 @@ def own_files(evt: BaseHookEvent) -> None:
     with evt.ctx.s[Authorship].mutate() as authorship:
         if evt.event is not Event.PreToolUse:
             authorship.settle(call)
-            response = getattr(evt, "tool_response", None)
-            if evt.file and isinstance(response, dict) and response.get("type") == "create":
-                authorship.add([written[0][0]])
             return
-        scene = Scene(evt)
-        fills = [
-            path for path, moved in written if moved and not (is_scratch(moved) or authorship.has_made(moved))
-        ]
-        own = [path for path, _ in written if path not in fills]
-        makes = [new for path in own for new in new_paths(scene, path)]
-        authorship.pending.append(Intent(call=call, makes=makes, writes=own, fills=fills))
+        sources = {each.path: each.moved_from for each in written if each.moved_from}
+        fills = [path for path, old in sources.items() if not (is_scratch(old) or authorship.has_made(old))]
+        own = [each for each in written if each.path not in fills]
+        project = os.path.realpath(evt.ctx.repo_root)
+        makes = [new for each in own for new in new_paths(project, each.path)]
+        whole = [each.path for each in own if each.whole]
+        authorship.expect(Intent(call=call, makes=makes, writes=whole, fills=fills))
 
 
 def written_by(evt: BaseHookEvent) -> list[Written]:
     if evt.file:
-        return [(resolved(os.path.join(evt.cwd or "/", evt.file.path)), None)]
-    if not MAY_WRITE.search(evt.cmd.raw):
-        return []
-    found = [
-        (
-            real_path(run, write.path),
-            real_path(run, write.source) or "/" if write.moves and write.source else None,
-        )
-        for run in evt.cmd.plan.runs
-        for write in writes(run)
-    ]
-    return [
-        (path, moved)
-        for path, moved in found
-        if path and not (path.startswith("/dev/") or is_scratch(path) or names.is_tool_output(path))
-    ]
+        return [Written(resolved(os.path.join(evt.cwd or "/", evt.file.path)), whole=True)]
+    found = []
+    for run in evt.cmd.plan.runs if MAY_WRITE.search(evt.cmd.raw) else ():
+        for write in writes(run):
+            path = real_path(run, write.path)
+            if path and not (path.startswith("/dev/") or is_scratch(path) or names.is_tool_output(path)):
+                # A source that is not known may be anything.
+                source = (real_path(run, write.source) or "/") if write.moves and write.source else None
+                found.append(Written(path, write.how != "adds", source))
+    return found
 
 
-def new_paths(scene: Scene, path: str) -> list[str]:
+def new_paths(project: str, path: str) -> list[str]:
     """The path if it is new, and the new folders above it in the project."""
-    steps = names.lineage(path, scene.project) if names.within(path, scene.project) else [path]
+    steps = names.lineage(path, project) if names.within(path, project) else [path]
     return [step for step in steps if not os.path.lexists(step)]

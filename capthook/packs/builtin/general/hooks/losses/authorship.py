@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from captain_hook import Deque
-
 from . import names
+
+PATHS_KEPT = 1000
+INTENTS_KEPT = 32
 
 
 class Intent(BaseModel):
@@ -23,21 +24,25 @@ class Intent(BaseModel):
 
 
 class Authorship(BaseModel):
-    pending: Deque[Intent, 32]
-    made: Deque[str, 1000]
-    written: Deque[str, 1000]
+    pending: list[Intent] = []
+    made: list[str] = []
+    written: list[str] = []
 
     def has_made(self, path: str) -> bool:
-        return os.path.lexists(path) and not set(self.made).isdisjoint(names.lineage(path))
+        return os.path.lexists(path) and any(each in self.made for each in names.lineage(path))
+
+    def expect(self, intent: Intent) -> None:
+        others = [each for each in self.pending if each.call != intent.call]
+        self.pending = [*others, intent][-INTENTS_KEPT:]
 
     def settle(self, call: str) -> None:
         for intent in [each for each in self.pending if each.call == call]:
             self.pending.remove(intent)
-            self.add(intent.makes)
-            self.written.extend(path for path in intent.writes if path not in self.written)
-            for folder in {folder for path in intent.fills for folder in names.lineage(path)}:
-                if folder in self.made:
-                    self.made.remove(folder)
+            filled = {folder for path in intent.fills for folder in names.lineage(path)}
+            made = [*self.made, *filter(os.path.lexists, intent.makes)]
+            self.made = _latest(path for path in made if path not in filled)
+            self.written = _latest([*self.written, *intent.writes])
 
-    def add(self, paths: Iterable[str]) -> None:
-        self.made.extend(path for path in paths if os.path.lexists(path) and path not in self.made)
+
+def _latest(paths: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(paths))[-PATHS_KEPT:]

@@ -6,7 +6,7 @@ Harm counts if it may have happened. A safeguard counts only if it must have.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from captain_hook.cmd import Kind, Run
 
@@ -171,6 +171,8 @@ def keepers(call: GitCall) -> list[str]:
         options = other.options("message|m= delete|d|D dry-run|n list|l squash no-commit create|b|c= X= s=")
         if not is_sure(other, call) or options.has("delete dry-run list squash no-commit"):
             continue
+        if not call.scene.dropped_refs.isdisjoint(_refs_made(other, options.words)):
+            continue
         if other.verb in ("branch", "tag", "push") and (options.words or other.verb == "push"):
             kept += [word.lstrip("+").partition(":")[0] for word in options.words[1:]] or ["HEAD"]
         elif other.verb == "merge":
@@ -178,6 +180,18 @@ def keepers(call: GitCall) -> list[str]:
         elif other.verb in ("checkout", "switch") and options.has("create"):
             kept += options.words or ["HEAD"]
     return [revision for revision in kept if revision and not revision.startswith("-")]
+
+
+def starts_of(call: GitCall, refs: Sequence[str]) -> list[str]:
+    """Where the line has pointed those of these refs that it makes."""
+    made = ((other, other.options("message|m=").words) for other in git_calls(call))
+    starts = [words[1] for other, words in made if words[1:] and set(_refs_made(other, words)) & set(refs)]
+    return [start for start in starts if not start.startswith("-")]
+
+
+def _refs_made(call: GitCall, operands: list[str]) -> list[str]:
+    kind = {"branch": "heads", "tag": "tags"}.get(call.verb)
+    return [f"refs/{kind}/{name}" for name in operands[:1] if kind]
 
 
 def makes(scene: Scene, path: str) -> bool:

@@ -11,9 +11,11 @@ from functools import cached_property
 from captain_hook.cmd import Kind, Run, Value
 
 from .loss import Unchecked, shown
+from .names import lineage
 from .options import Options
 from .repository import Repository
 from .scene import Scene
+from .writes import real_path
 
 GLOBAL = "C= c= git-dir= work-tree= namespace= config-env= attr-source= help|h version|v"
 MAX_ALIAS_DEPTH = 8
@@ -111,9 +113,25 @@ class GitCall:
     @cached_property
     def repository(self) -> Repository | None:
         """None where there is nothing to lose: outside any repository, or in one that the line makes."""
-        if self.place.kind is Kind.TEMPORARY or not os.path.isdir(self.folder):
+        if self.place.kind is Kind.TEMPORARY:
             return None
-        return self.scene.repository(self.folder)
+        found = self.scene.repository(self.folder)
+        if os.path.isdir(self.folder):
+            is_remade = found and not self.scene.area(found.top) and self._is_removed(found.top)
+            return None if is_remade else found
+        if found and self.scene.runs_before("mkdir") and not (self.follows("init") or self.follows("clone")):
+            raise Unchecked(f"{shown(self.folder)} does not exist yet, and lies in {shown(found.top)}")
+        return None
+
+    def follows(self, *words: str) -> bool:
+        """Whether an earlier git command has all of these words."""
+        return any(set(words) <= set(run.words) for run in self.scene.runs_before("git"))
+
+    def _is_removed(self, top: str) -> bool:
+        removals = (
+            run for run in self.scene.runs_before("rm") if run in self.run.after or not run.conditional
+        )
+        return any(real_path(run, word) in lineage(top) for run in removals for word in run.args)
 
 
 def _split(text: str) -> list[str]:

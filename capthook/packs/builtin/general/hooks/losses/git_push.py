@@ -39,6 +39,8 @@ def push(call: GitCall) -> Loss | None:
     deletes = options.has("delete") or any(spec.startswith(":") and spec != ":" for spec in specs)
     if options.has("dry-run") or not (forced or deletes or options.has("mirror prune force-with-lease")):
         return None
+    if call.follows("init", "--bare") and not (call.place.text and call.repository):
+        return None  # an experiment, with a remote that the line has just made
     if options.has("mirror prune"):
         return Loss(
             "delete every branch on the remote that this clone lacks",

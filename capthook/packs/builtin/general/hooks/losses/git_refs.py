@@ -10,7 +10,7 @@ from captain_hook.cmd import Value
 from . import earlier, listings
 from .git_call import GitCall
 from .loss import ASK_USER, Loss, Unchecked, listed, shown
-from .repository import refs_except
+from .repository import Repository, refs_except
 
 BRANCH = (
     "delete|d force|f move|m copy|c remotes|r list|l set-upstream-to|u= format= sort= contains= points-at="
@@ -23,14 +23,15 @@ _AT_ONCE = re.compile(r"now|all|0|\d+[. ]?(second|minute)s?([. ]ago)?")
 
 def abandoned(call: GitCall, refs: Sequence[str], kept: Sequence[Value] = ()) -> Loss | None:
     """The commits that only these refs hold, and that the revisions in `kept` do not."""
-    if not refs or (repository := call.repository) is None:
+    if not refs or (repository := _shared(call)) is None:
         return None
     call.scene.dropped_refs.update(refs)
     keepers = earlier.keepers(call)
     held = [word.text for word in kept if word.text and not word.text.startswith("-")]
     held += [*keepers, *refs_except(call.scene.dropped_refs)]
-    if repository.commits(refs, held):
-        for ref in refs:
+    tips = [*refs, *earlier.starts_of(call, refs)]
+    if repository.commits(tips, held):
+        for ref in tips:
             if (commits := repository.commits([ref], held)) and (
                 kept or not repository.is_merged_by_content(ref)
             ):
@@ -49,6 +50,13 @@ def abandoned(call: GitCall, refs: Sequence[str], kept: Sequence[Value] = ()) ->
     return None
 
 
+def _shared(call: GitCall) -> Repository | None:
+    """A worktree that the line adds has no files to lose, but shares its repository's refs."""
+    if call.repository is None and call.follows("worktree", "add"):
+        raise Unchecked("it runs in a worktree that does not exist yet")
+    return call.repository
+
+
 def _may_have_gained(call: GitCall, refs: Sequence[str]) -> bool:
     """Only a branch that was checked out at some point can have gained commits."""
     assert call.repository
@@ -61,8 +69,9 @@ def _may_have_gained(call: GitCall, refs: Sequence[str]) -> bool:
 
 def rewound(call: GitCall, revision: Sequence[Value]) -> Loss | None:
     """The current branch is moved to another commit."""
-    if not revision or revision[0].text in ("HEAD", "@") or call.repository is None:
+    if not revision or revision[0].text in ("HEAD", "@") or _shared(call) is None:
         return None
+    assert call.repository
     branch = earlier.branch(call)
     if branch != call.repository.branch and revision[0].text:
         revision = [Value(re.sub(r"^HEAD|^@(?!\{)|^(?=@\{)", lambda _: branch or "", revision[0].text))]
@@ -169,14 +178,14 @@ def _entry(call: GitCall) -> str | None:
 
 
 def _dropped(call: GitCall, entry: str | None) -> Loss | None:
-    if call.repository is None:
+    if (repository := _shared(call)) is None:
         return None
     stashes = [
         other for other in earlier.git_calls(call) if earlier.stash_verb(other) in ("push", "drop", "pop")
     ]
     if pushed := [other for other in stashes if earlier.stash_verb(other) == "push"]:
         return Loss(f"drop the changes that `{shown(pushed[0].run.source)}` puts aside", STASH_WAY)
-    lines = call.repository.read("stash", "list", "--format=%gd (%gs)").splitlines()
+    lines = repository.read("stash", "list", "--format=%gd (%gs)").splitlines()
     lost = [line for line in lines if entry is None or stashes or line.startswith(f"{entry} ")]
     return Loss(f"drop stashed work: {listed(lost)}", STASH_WAY) if lost else None
 

@@ -19,7 +19,10 @@ OPTIONS = (
     "expire= dry-run all deleted tracked named= template|T= limit|n="
 )
 VERB_ALIASES = {"operation": "op", "b": "bookmark", "branch": "bookmark"}
-REWRITING = "abandon absorb describe desc diffedit edit fix metaedit parallelize rebase restore simplify-parents split squash"
+REWRITING = (
+    "abandon absorb describe desc diffedit edit fix metaedit parallelize rebase restore simplify-parents "
+    "split squash"
+)
 
 
 def verbs(options: Options) -> tuple[str, str]:

@@ -91,7 +91,17 @@ def _git(scene: Scene, run: Run) -> list[str] | None:
         return None
     options = call.options("format= sort= merged no-merged list|l exclude|x=")
     known = {"format", "sort", "merged", "no-merged", "list", "exclude", "exclude-standard", "name-only"}
-    known |= {"others", "ignored", "modified", "deleted", "cached", "directory", "staged", *"oimdczr"}
+    known |= {
+        "others",
+        "ignored",
+        "modified",
+        "deleted",
+        "cached",
+        "directory",
+        "staged",
+        "diff-filter",
+        *"oimdczr",
+    }
     lists = call.verb not in ("branch", "tag") or options.has("list merged no-merged") or not options.words
     if not lists or not options.names <= known or (call.verb in ("branch", "tag") and options.has("d m c")):
         return None

@@ -89,7 +89,8 @@ class Options:
 
 @cache
 def _parsed(spec: str) -> tuple[dict[str, str], set[str]]:
-    names, valued = {}, set()
+    names: dict[str, str] = {}
+    valued = set()
     for option in spec.split():
         spellings = option.removesuffix("=").split("|")
         names |= dict.fromkeys(spellings, spellings[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 
-from captain_hook.cmd import Run
+from captain_hook.cmd import Kind, Run
 
 from . import names
 from .git_call import GitCall
@@ -24,7 +24,7 @@ def judge(scene: Scene, run: Run) -> Loss | None:
 def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
     path = real_path(run, write.path, follow=run.name not in ("mv", "ln"))
     if path is None:
-        return loss_of(scene, targets(scene, run, write.path), "empty") if run.name == "truncate" else None
+        return _loss_among_many(scene, run, write)
     if names.is_disk(path):
         return Loss(f"overwrite the disk {shown(path)}", ASK_USER)
     if path == "/dev/null" and write.moves and write.source:
@@ -42,6 +42,16 @@ def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
     if loss and _is_edit(scene, path) and not _prints_old_version(scene, run):
         return None
     return loss
+
+
+def _loss_among_many(scene: Scene, run: Run, write: Write) -> Loss | None:
+    """For a name that a loop or a search supplies. Most such writes make new files."""
+    reads_it = str(write.path) in run.words and any(each.target is write.path for each in run.redirects)
+    wipes = write.how == "empties" or (reads_it and run.name not in ("echo", "printf"))
+    is_listed = write.path.kind in (Kind.GLOB, Kind.FED)
+    if run.name == "truncate" or (is_listed and (wipes or _prints_old_version(scene, run))):
+        return loss_of(scene, targets(scene, run, write.path), "overwrite")
+    return None
 
 
 def _merged_over(scene: Scene, run: Run, write: Write, folder: str) -> Loss | None:

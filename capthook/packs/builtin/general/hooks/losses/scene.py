@@ -138,7 +138,8 @@ def variants(run: Run) -> Iterator[Run]:
 
 
 def _choices(value: Value) -> list[Value]:
-    pending, done = [value], []
+    pending = [value]
+    done: list[Value] = []
     while pending and len(done) <= MAX_VARIANTS:
         choices = pending.pop().choices
         if len(choices) > 1:
