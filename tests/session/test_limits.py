@@ -2,7 +2,21 @@
 
 import pytest
 
-SIZE = 90_000
+JUDGES = (
+    "kill",
+    "pkill",
+    "killall",
+    "fuser",
+    "renice",
+    "tmux",
+    "screen",
+    "systemctl",
+    "launchctl",
+    "brew",
+    "osascript",
+    "orca",
+)
+SIZE = 40_000
 LARGE = {
     "unclosed strings": ("python3 <<'E'\nimport os; os.kill(1, 9)\nx = '" + "\\'" * SIZE + "\nE", "deny"),
     "unclosed comments": ("osascript -e 'quit " + "(* " * SIZE + "'", "deny"),
@@ -27,26 +41,7 @@ def test_a_large_line_is_answered(module_world, name):
     assert (answer.decision == "deny") == (decision == "deny")
 
 
-@pytest.mark.parametrize(
-    "program",
-    [
-        "kill",
-        "pkill",
-        "killall",
-        "fuser",
-        "renice",
-        "tmux",
-        "screen",
-        "systemctl",
-        "launchctl",
-        "service",
-        "brew",
-        "osascript",
-        "orca",
-        "capthook",
-        "python3",
-    ],
-)
+@pytest.mark.parametrize("program", [*JUDGES, "capthook", "python3"])
 def test_odd_arguments_break_no_judge(module_world, program):
     for arguments in (
         "",

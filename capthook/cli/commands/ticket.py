@@ -23,8 +23,8 @@ def command() -> None:
 
     \b
     Examples:
-      capthook ticket allow 3fa9c21e     let the refused call with this code through, once
-      capthook ticket list               see the live tickets
+      capthook ticket allow 3fa9c21e   let that refused call through, once
+      capthook ticket list             see the live tickets
       capthook ticket revoke 8d41c07be2f5
     """
 
@@ -78,7 +78,12 @@ def list_(kind: str | None, tree: str | None, everything: bool, as_json: bool) -
 @ticket_argument
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 def show(ticket: str) -> None:
-    """Print a ticket as JSON, with its evidence and its uses."""
+    """Print a ticket as JSON, with its evidence and its uses.
+
+    \b
+    Example:
+      capthook ticket show 8d41c07be2f5
+    """
     with connect(Paths.from_env()) as db:
         print_json(_document(tickets.find(db, ticket)))
 
@@ -86,7 +91,12 @@ def show(ticket: str) -> None:
 @command.command()
 @ticket_argument
 def revoke(ticket: str) -> None:
-    """End a ticket. Its evidence makes no other at that place in that session."""
+    """End a ticket. Its evidence makes no other at that place in that session.
+
+    \b
+    Example:
+      capthook ticket revoke 8d41c07be2f5
+    """
     with connect(Paths.from_env()) as db, db:
         say(f"Revoked {tickets.revoke(db, ticket).id}.")
 
@@ -101,7 +111,14 @@ def revoke(ticket: str) -> None:
 @click.option("--fingerprint", required=True, help="That of the action, as `show` gives it.")
 @click.option("--summary", required=True, help="What is done, for the record.")
 def spend(ticket: str, pairs: tuple[str, ...], tree: str, summary: str, **use: Any) -> None:
-    """Use a ticket from another program. Exits non-zero unless it covers the action."""
+    """Use a ticket from another program. Exits non-zero unless it covers the action.
+
+    \b
+    Example:
+      capthook ticket spend 8d41c07be2f5 --place stage=prod \\
+        --tree $SESSION --session $SESSION --call job-17 \\
+        --fingerprint $PRINT --summary "deploy prod"
+    """
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write each as KEY=VALUE", param_hint="--place")
     place = dict(pair.split("=", 1) for pair in pairs)
@@ -115,7 +132,12 @@ def spend(ticket: str, pairs: tuple[str, ...], tree: str, summary: str, **use: A
 @ticket_argument
 @call_option
 def release(ticket: str, call: str) -> None:
-    """Give back a use whose action did not happen."""
+    """Give back a use whose action did not happen.
+
+    \b
+    Example:
+      capthook ticket release 8d41c07be2f5 --call job-17
+    """
     with connect(Paths.from_env()) as db, db:
         released = tickets.settle(db, tickets.find(db, ticket).id, call, spent=False)
         record = tickets.find(db, ticket)

@@ -11,7 +11,7 @@ from captain_hook.cmd import Value
 from captain_hook.installation import harm_to_wiring
 
 from .sessions.offence import shown
-from .sessions.payloads import runs_of
+from .sessions.payloads import Reading
 from .tampering import commands, files
 from .tampering.places import Place
 
@@ -51,11 +51,11 @@ LOCAL_SETTINGS = "/work/app/.claude/settings.local.json"
     },
 )
 def guard_commands(evt: BaseHookEvent) -> HookResult | None:
-    runs = runs_of(evt)
-    by_verb = ((run, harm) for run in runs if (harm := commands.harm_of(run)))
-    for run, harm in chain(by_verb, files.harms_of(runs, evt.ctx.repo_root)):
+    reading = Reading(evt)
+    by_verb = ((run, harm) for run in reading.runs if (harm := commands.harm_of(run)))
+    for run, harm in chain(by_verb, files.harms_of(reading, evt.ctx.repo_root)):
         return evt.block(f"`{shown(run.source or run)}` was refused: it {harm}. {THE_USERS_CHOICE}")
-    return None
+    return reading.doubt()
 
 
 @on(

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from captain_hook.cmd import Run, read_options
 
 from .offence import Judge, Offence, Scene
-from .scripts import code_of
 
 ENDS_THE_MACHINE = Offence("shuts down, restarts or suspends this machine, with every session on it")
 LOGS_OUT = Offence("ends a login session, with all that runs in it")
@@ -35,7 +34,7 @@ _LOGOUT = {
     "hyprctl": r"(?:.* )?dispatch (?:exit|killactive).*",
 }
 _BUS_CALL = re.compile(
-    r"(?:login1|ConsoleKit|SessionManager|ksmserver|kde\.Shutdown).*[ .]"
+    r"(?s)(?>.*?(?:login1|ConsoleKit|SessionManager|ksmserver|kde\.Shutdown)).*[ .]"
     r"(?:PowerOff|Reboot|Restart|Halt|Shutdown|Suspend|Hibernate|[Ll]ogout|(?:Terminate|Kill)(?:Session|User|Seat))"
 )
 _APPLESCRIPT_DATA = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?:--|#)[^\n]*+|\(\*.*?(?:\*\)|\Z)', re.DOTALL)
@@ -59,18 +58,18 @@ def shutdown(scene: Scene, run: Run) -> Iterator[Offence]:
 
 
 def by_arguments(scene: Scene, run: Run) -> Iterator[Offence]:
-    name, words = run.name or "", " ".join(run.words)[:1000]
-    if re.fullmatch((_POWER | _LOGOUT)[name], words) and "--help" not in run.words:
+    name, words = run.name or "", " ".join(run.words)
+    if re.fullmatch((_POWER | _LOGOUT)[name], words, re.DOTALL) and "--help" not in run.words:
         yield ENDS_THE_MACHINE if name in _POWER else LOGS_OUT
 
 
 def bus_call(scene: Scene, run: Run) -> Iterator[Offence]:
-    if _BUS_CALL.search(" ".join(run.words)[:1000]):
+    if _BUS_CALL.match(" ".join(run.words)):
         yield ENDS_THE_MACHINE
 
 
 def osascript(scene: Scene, run: Run) -> Iterator[Offence]:
-    script = code_of(run, scene.before(run))
+    script = scene.code[run]
     is_javascript = "javascript" in map(str.lower, run.words)
     code = _APPLESCRIPT_DATA.sub(" ", re.sub(r"'[^'\n]*'", " ", script) if is_javascript else script)
     closes = re.search(

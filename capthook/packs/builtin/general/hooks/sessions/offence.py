@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
 from captain_hook import BaseHookEvent
 from captain_hook.cmd import Run
+
+from .payloads import Reading
 
 Kind = Literal["kill", "service-stop", "terminal-close", "task-stop"]
 ASK_THE_USER = "If it is needed, say why and let the user do it."
@@ -32,21 +34,20 @@ class Offence:
     target: Target | None = None
 
 
-@dataclass(frozen=True)
-class Scene:
-    """One tool call, and all that it may run."""
+class Scene(Reading):
+    """One tool call, as the judges see it."""
 
-    evt: BaseHookEvent
-    runs: Sequence[Run]
-    # Numbers the searches of the history.
-    searches: Iterator[int] = field(default_factory=count)
+    def __init__(self, evt: BaseHookEvent) -> None:
+        super().__init__(evt)
+        # Numbers the searches of the history.
+        self.searches = count()
 
     def before(self, run: Run) -> Sequence[Run]:
         return self.runs[: self.runs.index(run)]
 
     def runs_once_and_first(self, run: Run) -> bool:
         """Nothing can change what it hits before it runs, and only readers of its output follow it."""
-        plain = run.top_level and not (run.conditional or run.background)
+        plain = run.top_level and not (run.conditional or run.background or self.over_limit)
         piped = all(
             later.upstream is earlier for earlier, later in zip(self.runs, self.runs[1:], strict=False)
         )

@@ -123,11 +123,12 @@ def pid_file(run: Run, file: Value) -> Iterator[Offence]:
         if path is None or not path.is_file():
             raise FileNotFoundError
         with path.open(errors="replace") as stream:
-            words = stream.read(PID_FILE_BYTES + 1).split()
+            text = stream.read(PID_FILE_BYTES + 1)
     except (OSError, HostError):
         yield Offence(f"takes its pid from {shown(file)}, which cannot be read now", STOP_YOUR_OWN)
         return
-    if len(words) > PIDS_LOOKED_UP or not all(map(PID.fullmatch, words)):
+    words = text.split()
+    if len(text) > PID_FILE_BYTES or len(words) > PIDS_LOOKED_UP or not all(map(PID.fullmatch, words)):
         yield Offence(f"takes its pids from {shown(file)}, which is not a short list of pids", STOP_YOUR_OWN)
     else:
         yield from _literal([int(word) for word in words], may_be_gone=True)

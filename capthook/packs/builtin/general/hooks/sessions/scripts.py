@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from captain_hook.cmd import Run, Value, read_options
+from captain_hook.cmd import Run, Value
 
 from . import pids
 from .offence import Offence, Scene
 
-CODE_CHARACTERS = 100_000
-INTERPRETER = re.compile(r"(?:python|node|bun|deno|perl|ruby)[\d.]*")
 SWEEPS = Offence("signals processes from a list, whoever started them", pids.STOP_YOUR_OWN)
 # A closing quote is optional, or each unclosed one would be searched for to the end again.
 _DATA = re.compile(
@@ -24,25 +22,8 @@ _LISTS_PROCESSES = re.compile(r"""pgrep|pidof|lsof|process_iter|/proc\b|['"`]ps\
 _PRINTS_A_KILL = re.compile(r"""["/|#] ?(?:sudo |xargs )?(?:p?kill|killall)\b""")
 
 
-def code_of(run: Run, earlier: Sequence[Run]) -> str:
-    """The program that an interpreter gets from an option, from its input, or from a file of this line's."""
-    valued = "-e -l -s" if run.name == "osascript" else "-c -e -E -m -W --eval --print"
-    given = read_options(run.args, valued, mixed=False)
-    if inline := given.values("-c -e -E --eval --print"):
-        return "\n".join(map(str, inline))[:CODE_CHARACTERS]
-    if given.has("-m"):
-        return ""
-    if given.words[:1] in ([], ["-"]):
-        return str(run.stdin or "")[:CODE_CHARACTERS]
-    path = str(run.locate(given.operands[0]))
-    for each in reversed(earlier):
-        if any(redirect.writes and str(each.locate(redirect.target)) == path for redirect in each.redirects):
-            return (" ".join(each.words) if each.name == "echo" else str(each.stdin or ""))[:CODE_CHARACTERS]
-    return ""
-
-
 def interpreter(scene: Scene, run: Run) -> Iterator[Offence]:
-    whole = code_of(run, scene.before(run))
+    whole = scene.code[run]
     code = _DATA.sub("_", whole)
     if "process_iter" in code and re.search(r"\.(?:kill|terminate)\(", code):
         yield SWEEPS

@@ -25,12 +25,12 @@ _TMUX_ALIASES = {"killp": "kill-pane", "killw": "kill-window", "new": "new-sessi
 _TMUX_REPLACES = re.compile(r"respawn.*|unlink.*|link.*|movew|move-window|neww|new-window")
 _SCREEN_VALUED = "-c -e -h -p -s -S -t -T -Logfile"
 _CLOSERS = {
-    "zellij": r"k|ka|kill-.*|action close-(?:pane|tab)|(?:d|da|delete-.*) .*(?:-f|--force).*",
+    "zellij": r"(?:-\S+ \S+ )*+(?:ka?|kill-\S*|action close-(?:pane|tab)|(?:da?|delete-\S*) .*(?:-f|--force))",
     "wezterm": r"cli .*kill-pane",
     "kitty": r"@ .*(?:close-window|close-tab|signal-child)",
     "kitten": r"@ .*(?:close-window|close-tab|signal-child)",
     "byobu": r"kill-.*",
-    "wmctrl": r"-\w*c",
+    "wmctrl": r"(?:.* )?-\w*c",
     "xdotool": r"(?:.* )?window(?:kill|close|quit)",
 }
 
@@ -123,11 +123,7 @@ def screen(scene: Scene, run: Run) -> Iterator[Offence]:
 
 
 def closer(scene: Scene, run: Run) -> Iterator[Offence]:
-    words = " ".join(run.words)
-    if (
-        re.match(rf"(?:-\S+ \S+ )*(?:{_CLOSERS[run.name or '']})(?: |$)", words[:1000])
-        and "--help" not in words
-    ):
+    if re.match(rf"(?:{_CLOSERS[run.name or '']})(?: |$)", " ".join(run.words)) and "--help" not in run.words:
         yield Offence("closes a terminal or window, which may hold the user's work or this agent")
 
 

@@ -7,11 +7,10 @@ from itertools import islice
 
 from captain_hook import BaseHookEvent, HookResult
 from captain_hook.cmd import Run
-from captain_hook.tickets import Proposal
+from captain_hook.tickets import Granted, Proposal
 
 from . import machine, orca, scripts, services, signals, terminals
 from .offence import Offence, Scene, Target, shown
-from .payloads import runs_of
 from .rulings import TICKETS
 
 JUDGES = {**signals.JUDGES, **terminals.JUDGES, **services.JUDGES, **machine.JUDGES, **orca.JUDGES}
@@ -20,10 +19,10 @@ WORDS = sorted({*JUDGES, "init.d", "rc.d", *machine.KERNEL_SWITCHES})
 
 
 def judge_commands(evt: BaseHookEvent) -> HookResult | None:
-    scene = Scene(evt, runs_of(evt))
+    scene = Scene(evt)
     found = list(islice(((run, each) for run in scene.runs for each in _offences(scene, run)), 2))
     if not found:
-        return None
+        return scene.doubt()
     run, offence = found[0]
     refusal = f"`{shown(run if run.name else run.source)}` was refused: it {offence.harm}. {offence.advice}"
     if offence.target and len(found) == 1 and scene.runs_once_and_first(run):
@@ -33,7 +32,7 @@ def judge_commands(evt: BaseHookEvent) -> HookResult | None:
 
 def unless_ruled(evt: BaseHookEvent, target: Target, action: str, refusal: str) -> HookResult:
     proposal = Proposal({"name": target.name}, {"action": action}, action)
-    if granted := TICKETS[target.kind].check(evt, proposal):
+    if isinstance(granted := TICKETS[target.kind].check(evt, proposal), Granted):
         return evt.context(f"The user has authorised `{shown(action)}` (ticket {granted.ticket.id}).")
     return evt.block(refusal)
 
@@ -47,7 +46,7 @@ def _offences(scene: Scene, run: Run) -> Iterator[Offence]:
         yield from services.init_script(scene, run)
     elif run.name is None:
         yield from scripts.generated(scene, run)
-    elif scripts.INTERPRETER.fullmatch(run.name):
+    elif run in scene.code and run.name not in JUDGES:
         yield from scripts.interpreter(scene, run)
     elif run.name.endswith("awk"):
         yield from scripts.awk(scene, run)

@@ -68,8 +68,8 @@ def _unwrapped(run: Run) -> tuple[str, list[str]]:
         if own.operands and not own.has("-c"):
             return os.path.basename(own.words[0]), own.words[1:]
     elif name == "uv" and words[:2] == ["tool", "run"]:
-        start = next((at for at, word in reversed(list(enumerate(words))) if word in NAMES), None)
-        return (name, words) if start is None else (words[start], words[start + 1 :])
+        for start in reversed([at for at, word in enumerate(words) if word in NAMES]):
+            return words[start], words[start + 1 :]
     return name, words
 
 

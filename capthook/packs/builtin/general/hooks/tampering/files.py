@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from captain_hook.changes import PROGRAMS, Change, changes
 from captain_hook.cmd import Kind, Plan, Run, Value, read_options
 from captain_hook.installation import own_files
 
-from ..sessions.scripts import INTERPRETER, code_of
+from ..sessions.payloads import Reading
 from .commands import THE_USERS
 from .places import Place
 from .rewrites import harm_of_rewrite
@@ -46,20 +46,24 @@ _JOINT = re.compile(r"""['"]\)?\s{0,4}[,/+]\s{0,4}['"]/?""")
 _PATH_IN_CODE = re.compile(r"""['"](?:~|\$HOME|\$\{?[\w.]+\}|\{\w+\})?(/?[\w./-]{1,300})['"]""")
 
 
-def harms_of(runs: Sequence[Run], project: Path) -> Iterator[tuple[Run, str]]:
-    plan = Plan(tuple(runs))
+def harms_of(reading: Reading, project: Path) -> Iterator[tuple[Run, str]]:
+    plan = Plan(tuple(reading.runs))
     for change in changes(plan):
         if harm := _harm_of_change(change, plan, project):
             yield change.run, harm
-    for run in runs:
-        code = code_of(run, plan.before(run)) if INTERPRETER.fullmatch(run.name or "") else ""
-        if harm := _harm_of_arguments(run, project) or _harm_of_code(code, run, project):
+    for run in plan:
+        if harm := _harm_of_arguments(run, project):
+            yield run, harm
+    for run, code in reading.code.items():
+        if harm := _harm_of_code(code, run, project):
             yield run, harm
 
 
 def _harm_of_change(change: Change, plan: Plan, project: Path) -> str | None:
     if change.target.kind is Kind.FED and change.target.producer:
-        return CHANGES_OWN if _lists_own(change.target.producer, project) else None
+        return (
+            CHANGES_OWN if any(_lists_own(each, project) for each in _pipe(change.target.producer)) else None
+        )
     place = Place(change.target, project, follows_links=not change.removes)
     linked = change.run.name == "ln" and change.source is not None and Place(change.source, project).is_own
     if place.is_own or linked:
@@ -77,9 +81,13 @@ def _lists_own(run: Run, project: Path) -> bool:
         return True
     by_name = run.name in ("find", "fd", "locate") and any("capthook" in word for word in run.words)
     home = own_files().home
-    if by_name and any(Path(home).is_relative_to(word) for word in run.words):
-        return True
-    return run.upstream is not None and _lists_own(run.upstream, project)
+    return by_name and any(Path(home).is_relative_to(word) for word in run.words)
+
+
+def _pipe(last: Run | None) -> Iterator[Run]:
+    while last:
+        yield last
+        last = last.upstream
 
 
 def _harm_of_arguments(run: Run, project: Path) -> str | None:
@@ -87,7 +95,7 @@ def _harm_of_arguments(run: Run, project: Path) -> str | None:
         return CHANGES_OWN if _lists_own(run, project) else None
     if run.name in READERS or _only_reads(run):
         return None
-    for word in run.args:
+    for word in dict(zip(run.words, run.args, strict=True)).values():
         # The path may follow `--option=` or `UNIX-CONNECT:`.
         path = word.removeprefix(lead[0]) if (lead := re.match(r"[\w-]+[=:]", word.prefix)) else word
         place = Place(run.locate(path), project)

@@ -7,6 +7,7 @@ import re
 from captain_hook.changes import Change
 from captain_hook.cmd import Plan, Run, read_options
 
+SCRIPT_LIMIT = 2000
 UNCHECKED = (
     "replaces or removes the settings file that holds capthook's hook entries. Other keys can be changed "
     "with the Edit tool, whose result can be checked"
@@ -15,7 +16,8 @@ _DISABLES = re.compile(r"""disableAllHooks(?![\\"':= ]{0,8}(?:false|\)))""")
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _JQ_STEP = re.compile(r"\.\w[\w.\[\]-]*\s*(?:[|+*-]|//)?=[^=,]*|del\(\.\w[^()]*\)|\.\s*[+*]\s*_|\.")
 _NESTED = re.compile(r"\{[^{}]*\}|(?<![\w\]])\[[^\[\]]*\]|(?<!del)\([^()]*\)")
-_SUBSTITUTION = re.compile(r"s(?P<mark>[/|#@])(?P<old>.*?)(?P=mark).*(?P=mark)g?")
+_PIECE = r"(?:\\.|(?!(?P=mark)).)*+"
+_SUBSTITUTION = re.compile(rf"s(?P<mark>[/|#@])(?P<old>{_PIECE})(?P=mark){_PIECE}(?P=mark)g?")
 _IN_OUR_ENTRIES = re.compile(
     r"hook|command|args|timeout|type|Tool|Stop|Session|Permission|python|HOME|PATH|sock"
 )
@@ -51,9 +53,9 @@ def _is_narrow_filter(run: Run, change: Change) -> bool:
     if run.name != "jq" or len(run.args) < 2 or str(run.locate(run.args[-1])) != str(change.target):
         return False
     program = str(run.args[-2])
-    if "hooks" in program or not {"-n", "-s", "-f"}.isdisjoint(run.words):
+    if len(program) > SCRIPT_LIMIT or "hooks" in program or not {"-n", "-s", "-f"}.isdisjoint(run.words):
         return False
-    outline = re.sub(_STRING, "_", program[:2000])
+    outline = re.sub(_STRING, "_", program)
     while (flatter := _NESTED.sub("_", outline)) != outline:
         outline = flatter
     return all(_JQ_STEP.fullmatch(step.strip()) for step in re.split(r"\|(?!=)", outline))
@@ -67,7 +69,7 @@ def _is_narrow_substitution(change: Change) -> bool:
     scripts = [str(each) for each in given.values("-e --expression")] or [
         word for word in given.words if word
     ][:1]
-    matches = [_SUBSTITUTION.fullmatch(script[:2000]) for script in scripts]
+    matches = [_SUBSTITUTION.fullmatch(script) if len(script) <= SCRIPT_LIMIT else None for script in scripts]
     return not given.has("-n") and all(
         match and re.search("[A-Za-z]{4}", match["old"]) and not _IN_OUR_ENTRIES.search(match[0])
         for match in matches
