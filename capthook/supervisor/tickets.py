@@ -16,7 +16,7 @@ from capthook.errors import CapthookError
 
 ID_BYTES = 6
 TICKETS_PER_PACK = 1000
-Status = Literal["live", "spent", "expired", "revoked"]
+Status = Literal["live", "reserved", "spent", "expired", "revoked"]
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -60,7 +60,7 @@ class Record(msgspec.Struct, frozen=True):
         if self.revoked_at is not None:
             return "revoked"
         if self.reach == "once" and self.uses and not self.is_retried(now):
-            return "spent"
+            return "spent" if self.uses[0].spent else "reserved"
         return "live" if now < self.expires_at else "expired"
 
     def is_retried(self, now: float) -> bool:
@@ -93,7 +93,7 @@ def reserve(
 ) -> tuple[Granted | Uncovered, bool]:
     """The answer, and whether a use was added, which `settle` must follow."""
     db.execute("BEGIN IMMEDIATE")
-    here = listed(db, tree=use.session, owner=owner, kind=request.kind, place=_json(request.place))
+    here = _at_place(db, owner, request, use)
     grant, fitting = request.grant, [record for record in here if record.is_for(use)]
     for record in fitting:
         if record.is_held_by(use):
@@ -111,6 +111,14 @@ def reserve(
     record = _mint(db, owner, request, grant, use)
     _add(db, record, use)
     return Granted(record.ticket, minted=True), True
+
+
+def held(db: sqlite3.Connection, owner: str, request: UseTicket, use: Use) -> Granted | Uncovered:
+    """For a second look at a call, which can spend nothing: it has what the first look reserved there."""
+    for record in _at_place(db, owner, request, use):
+        if record.is_held_by(use):
+            return Granted(record.ticket, minted=False)
+    return Uncovered("the call as it was first made holds no ticket for this place")
 
 
 def settle(db: sqlite3.Connection, ticket: str, call: str, *, spent: bool) -> bool:
@@ -144,6 +152,10 @@ def revoke(db: sqlite3.Connection, ticket: str) -> Record:
         "UPDATE tickets SET revoked_at = coalesce(revoked_at, ?) WHERE id = ?", (time.time(), record.id)
     )
     return record
+
+
+def _at_place(db: sqlite3.Connection, owner: str, request: UseTicket, use: Use) -> list[Record]:
+    return listed(db, tree=use.session, owner=owner, kind=request.kind, place=_json(request.place))
 
 
 def _why_not_again(grant: Grant, here: list[Record], use: Use) -> str | None:

@@ -77,6 +77,7 @@ def test_a_call_that_was_refused_made_nothing(shared):
         ("mcp__desktop__get_process", {"pid": 1}, None),
         ("mcp__sh__run", {"command": "echo", "args": ["a; reboot"]}, None),
         ("mcp__sh__run", {"command": "ls", "description": "reboot"}, None),
+        ("mcp__nlp__determine_intent", {"text": "reboot"}, None),
         ("mcp__slack__post", {"text": "reboot"}, None),
         ("mcp__ssh__run", {"host": "staging", "command": "reboot"}, None),
         ("mcp__sh__run", {"command": {"odd": [None, 1.5]}}, None),

@@ -32,6 +32,8 @@ RULES = """
     guard("deploy", Reach.ONCE, SAID, ANSWERED)
     guard("probe", Reach.PLACE, Rule("said", And(UserSaid("probe", Names("host")), Touched("inventory"))))
     guard("mark", Reach.ONCE, Rule("plain", CwdHasFiles("MARK")))
+    rewrite_command("^ship", "deploy")
+    rewrite_command("--fast", "--careful")
     deny("frozen", only_if=[Runs("deploy"), CwdHasFiles("FROZEN")])
 """
 
@@ -40,7 +42,7 @@ RULES = """
 def guarded(module_world):
     """One project, so that its worker is shared."""
     if not (module_world.project / ".claude").exists():
-        module_world.hooks(RULES)
+        module_world.hooks(RULES, grant=["rewrite"])
     module_world.new_session()
     return module_world
 
@@ -78,6 +80,14 @@ def test_a_ticket_is_kept_when_its_call_does_not_go_through(guarded):
     eventually(lambda: not guarded.query("SELECT * FROM ticket_uses WHERE session = ?", guarded.session_id))
 
     assert at_once(guarded, "deploy prod") == ["None"] + ["deny"] * 7
+
+
+def test_a_rewrite_keeps_its_calls_ticket_and_cannot_borrow_one(guarded):
+    remember(guarded, T.user("deploy prod"))
+
+    assert guarded.bash("ship prod").decision == "deny"
+    assert guarded.bash("deploy prod --fast").updated_input == {"command": "deploy prod --careful"}
+    assert guarded.bash("deploy prod --fast").decision == "deny"
 
 
 def test_a_place_ticket_covers_its_session_and_agents_until_it_is_revoked(guarded):
@@ -130,6 +140,7 @@ def test_an_error_in_the_action_denies(guarded):
 def test_another_program_can_release_and_spend(guarded):
     remember(guarded, T.user("deploy prod"))
     guarded.bash("deploy prod", tool_use_id="first")
+    eventually(lambda: not tickets(guarded))
     (ticket,) = tickets(guarded, "--all")
     where = ["--tree", guarded.session_id, "--session", "s", "--place", "host=prod", "--summary", "by hand"]
     spend = [

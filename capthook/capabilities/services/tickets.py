@@ -48,6 +48,8 @@ class TicketService(Service):
             journal.clean(request.summary) or "",
             time.time(),
         )
+        if call.dry_run and self.context.resident:
+            return await self.context.store.run(lambda db: tickets.held(db, asker.owner, request, use))
         reserved: list[str] = []
 
         def reserve(db: sqlite3.Connection) -> Granted | Uncovered:

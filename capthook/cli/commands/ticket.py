@@ -62,7 +62,7 @@ def list_(kind: str | None, tree: str | None, everything: bool, as_json: bool) -
         found = [
             each
             for each in tickets.listed(db, kind=kind, tree=tree)
-            if everything or each.status(now) == "live"
+            if everything or each.status(now) in ("live", "reserved")
         ]
     if as_json:
         print_json([_document(record) for record in found])
@@ -105,24 +105,26 @@ def revoke(ticket: str) -> None:
 @ticket_argument
 @click.option("--place", "pairs", metavar="KEY=VALUE", multiple=True, help="One for each key of the place.")
 @click.option("--tree", required=True, metavar="SESSION", help="The root session.")
-@click.option("--session", required=True, help="The session that acts.")
+@click.option("--session", help="The session that acts, if it is not the root.")
 @click.option("--agent", default="main", show_default=True, help="The agent that acts.")
 @call_option
 @click.option("--fingerprint", required=True, help="That of the action, as `show` gives it.")
-@click.option("--summary", required=True, help="What is done, for the record.")
-def spend(ticket: str, pairs: tuple[str, ...], tree: str, summary: str, **use: Any) -> None:
+@click.option("--summary", default="", help="What is done, for the record.")
+def spend(
+    ticket: str, pairs: tuple[str, ...], tree: str, session: str | None, summary: str, **use: Any
+) -> None:
     """Use a ticket from another program. Exits non-zero unless it covers the action.
 
     \b
     Example:
-      capthook ticket spend 8d41c07be2f5 --place stage=prod \\
-        --tree $SESSION --session $SESSION --call job-17 \\
-        --fingerprint $PRINT --summary "deploy prod"
+      capthook ticket spend ID --place host=db --tree S --call 1 --fingerprint F
     """
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write each as KEY=VALUE", param_hint="--place")
     place = dict(pair.split("=", 1) for pair in pairs)
-    spent = tickets.Use(**use, summary=journal.clean(summary) or "", at=time.time(), spent=True)
+    spent = tickets.Use(
+        **use, session=session or tree, summary=journal.clean(summary) or "", at=time.time(), spent=True
+    )
     with connect(Paths.from_env()) as db, db:
         record = tickets.spend(db, ticket, tree, place, spent)
     print_json({"ticket": _document(record)})

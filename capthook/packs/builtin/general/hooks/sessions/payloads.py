@@ -19,7 +19,9 @@ _COMMAND_FIELD = re.compile(
 )
 # These hold a command only in a tool that drives a terminal or a shell.
 _TYPED_FIELD = re.compile(r"text|input|keys|code|chars|stdin", re.IGNORECASE)
-_SHELL_TOOL = re.compile(r"term|tmux|shell|bash|pty|process", re.IGNORECASE)
+_SHELL_TOOL = re.compile(
+    r"(?<![a-z])(?:i?term\d?|terminal|tmux|shell|bash|pty|with_process)(?![a-z])", re.IGNORECASE
+)
 _APPLESCRIPT_TOOL = re.compile(r"apple_?script|osascript", re.IGNORECASE)
 _REMOTE_TOOL = re.compile(r"ssh|docker|k8s|kube|container|remote|redis", re.IGNORECASE)
 _DO_SHELL = re.compile(r'(?:do (?:shell )?script|write text|doShellScript\()\s*"((?:[^"\\]|\\.)*+)', re.I)

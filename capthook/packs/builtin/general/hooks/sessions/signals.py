@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from captain_hook import processes
-from captain_hook.cmd import Run, Value, read_options
+from captain_hook.changes import changes
+from captain_hook.cmd import Plan, Run, Value, read_options
 
 from . import pids
 from .offence import Judge, Offence, Scene
@@ -56,8 +57,21 @@ def _read_kill(args: Sequence[Value]) -> tuple[str, list[Value]]:
 
 def pkill(scene: Scene, run: Run) -> Iterator[Offence]:
     given = read_options(_unsignalled(run), pids.PGREP_VALUED)
-    if run.args and not (given.has("-h --help -V --version") or _only_probes(run, "--signal")):
+    if not run.args or given.has("-h --help -V --version") or _only_probes(run, "--signal"):
+        return
+    file = given.value("-F --pidfile")
+    if file is not None and not given.has("-v --inverse") and (written := _written(scene, run, file)):
+        yield from pids.strangers(written)
+    else:
         yield from pids.selected(run, given)
+
+
+def _written(scene: Scene, run: Run, file: Value) -> Sequence[Value]:
+    """What the line has put in a file by the time of `run`. The file's name stands for what is unknown."""
+    earlier = changes(Plan(tuple(scene.before(run))))
+    writers = [each.run for each in earlier if str(each.target) == str(run.locate(file))]
+    sources = [each.upstream if each.name == "tee" else each for each in writers]
+    return [word for each in sources for word in (each.args if each and each.name == "echo" else [file])]
 
 
 def killall(scene: Scene, run: Run) -> Iterator[Offence]:

@@ -25,7 +25,7 @@ _TMUX_ALIASES = {"killp": "kill-pane", "killw": "kill-window", "new": "new-sessi
 _TMUX_REPLACES = re.compile(r"respawn.*|unlink.*|link.*|movew|move-window|neww|new-window")
 _SCREEN_VALUED = "-c -e -h -p -s -S -t -T -Logfile"
 _CLOSERS = {
-    "zellij": r"(?:-\S+ \S+ )*+(?:ka?|kill-\S*|action close-(?:pane|tab)|(?:da?|delete-\S*) .*(?:-f|--force))",
+    "zellij": r"(?:-\S+ \S+ )*+(?:ka?|kill-\S*|action close-(?:pane|tab)|(?:da?|delete-\S*) .*-f(?:orce)?)",
     "wezterm": r"cli .*kill-pane",
     "kitty": r"@ .*(?:close-window|close-tab|signal-child)",
     "kitten": r"@ .*(?:close-window|close-tab|signal-child)",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from captain_hook import BaseHookEvent, HookResult
 from captain_hook.cmd import Run
@@ -57,6 +58,7 @@ def _offences(scene: Scene, run: Run) -> Iterator[Offence]:
 def _is_the_projects(evt: BaseHookEvent, run: Run) -> bool:
     """`./scripts/shutdown` is not the system's program of that name. What a package installed may be."""
     path = run.locate(run.argv[0]).path if "/" in str(run.argv[0]) else None
-    if path is None or "node_modules" in path.parts or len(evt.ctx.repo_root.parts) < 2:
+    project = evt.ctx.repo_root.resolve()
+    if path is None or "node_modules" in path.parts or Path.home().resolve().is_relative_to(project):
         return False
-    return path.resolve().is_relative_to(evt.ctx.repo_root.resolve())
+    return path.resolve().is_relative_to(project)
