@@ -30,6 +30,7 @@ _TEST_END = re.compile(r"\]\]" + _END)
 _TEST_PUNCTUATION = re.compile(r"&&|\|\||[()]|[<>](?!\()|!(?=[ \t\n])")
 _TIME_OPTION = re.compile("(?:-p|--)" + _END)
 _BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#([^\n]*+))?")
+_EMPTY_LINES = re.compile(r"[ \t\n]*+")
 _PLAIN_WORD = re.compile(r"""([^ \t\n;&|()<>'"`$\\#\[]++)(?:[ \t]++|(?=[\n;&|)])|\Z)""")
 _REDIRECT = re.compile(r"([0-9]{1,9}|\{[A-Za-z_]\w*+\}|)(<<<|<<-?|<[&>]|>[>&|]|[<>](?!\())|()(&>>?)")
 _AND_OR = re.compile(r"&&|\|\|")
@@ -51,8 +52,8 @@ def parse(text: str) -> Script:
 
 
 class Parser(Scanner):
-    def __init__(self, text: str, depth: int = 0) -> None:
-        super().__init__(text, depth)
+    def __init__(self, text: str, depth: int = 0, pieces: int = 0) -> None:
+        super().__init__(text, depth, pieces)
         self._heredocs: list[Redirect] = []
         self._in_substitution = False
 
@@ -60,6 +61,7 @@ class Parser(Scanner):
         statements = self._statements()
         while self.position < len(self.text):
             self.fail(f"{self.scan(_STRAY)!r} is out of place")
+            self.count_piece()
             statements += self._statements()
         return Script(self.text, statements, 0, self.comments, self.fault, self.over_limit)
 
@@ -75,7 +77,7 @@ class Parser(Scanner):
         return body
 
     def backticked(self, text: str) -> Script:
-        inner = Parser(text, self.depth)
+        inner = Parser(text, self.depth, self.pieces)
         inner.descend()
         script = inner.script()
         self._adopt(inner)
@@ -85,6 +87,7 @@ class Parser(Scanner):
         self.fault = self.fault or inner.fault
         self.over_limit = self.over_limit or inner.over_limit
         self.comments += inner.comments
+        self.pieces = inner.pieces
 
     def _blanks(self) -> None:
         if self.text[self.position : self.position + 1] in " \t\\#":
@@ -100,6 +103,7 @@ class Parser(Scanner):
             pending, self._heredocs = self._heredocs, []
             for redirect in pending:
                 self._heredoc(redirect)
+            self.scan(_EMPTY_LINES)
             self._blanks()
 
     def _keyword(self) -> str:
@@ -182,6 +186,7 @@ class Parser(Scanner):
             if plain and (words or "=" not in plain[1]):
                 words.append(Word(plain[1], start, plain.end(1), (Text(plain[1], False),)))
                 self.position = plain.end()
+                self.count_piece()
             elif text[start : start + 1] in "\n;|)":
                 break
             elif redirect := self._redirect():
@@ -197,6 +202,7 @@ class Parser(Scanner):
             self._blanks()
         if not (words or command.assignments or command.redirects):
             self.fail("a command is missing")
+            self.count_piece()
         return command
 
     def _assignment(self, head: re.Match[str]) -> Word:
@@ -255,7 +261,7 @@ class Parser(Scanner):
                 break
             lines.append(line + "\n")
         if expands:
-            inner = Parser("".join(lines), self.depth)
+            inner = Parser("".join(lines), self.depth, self.pieces)
             redirect.body = inner.quoted_parts(heredoc=True)
             self._adopt(inner)
         else:

@@ -13,9 +13,13 @@ from captain_hook.shell.tree import Arithmetic, Parameter, Part, Script, Stateme
 
 MAX_DEPTH = 64
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+# Words, quoted strings, escapes and expansions. Every pack that reads the line pays for each of them.
+MAX_PIECES = 10_000
+TOO_MANY = f"it has more than {MAX_PIECES:,} words, quotes and expansions"
 
 _UNQUOTED = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
 _QUOTED = re.compile(r'[^"`$\\]+')
+_HEREDOC = re.compile(r"(?:[^`$\\]++|\\[^`$\\\n])++")
 _ENCLOSED = re.compile(r"""[^()\[\]}'"`$\\]+""")
 _ANSI_C = re.compile(r"(?:[^'\\]++|\\.)*+", re.S)
 _BACKTICKED = re.compile(r"(?:[^`\\]++|\\.)*+", re.S)
@@ -27,10 +31,11 @@ _DEFAULTING = frozenset({"-", ":-", "=", ":=", "+", ":+", "?", ":?"})
 
 
 class Scanner(ABC):
-    def __init__(self, text: str, depth: int = 0) -> None:
+    def __init__(self, text: str, depth: int = 0, pieces: int = 0) -> None:
         self.text = text
         self.position = 0
         self.depth = depth
+        self.pieces = pieces
         self.fault: str | None = None
         self.over_limit: str | None = None
         self.comments: list[str] = []
@@ -53,10 +58,15 @@ class Scanner(ABC):
         """Enter a nested construct. Too deep, the rest is skipped, so that every caller unwinds."""
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            self._give_up()
+            self._give_up(TOO_DEEP)
 
-    def _give_up(self) -> None:
-        self.over_limit = TOO_DEEP
+    def count_piece(self) -> None:
+        self.pieces += 1
+        if self.pieces > MAX_PIECES:
+            self._give_up(TOO_MANY)
+
+    def _give_up(self, reason: str) -> None:
+        self.over_limit = self.over_limit or reason
         self.position = len(self.text)
 
     def peek(self, offset: int = 0) -> str:
@@ -99,7 +109,10 @@ class Scanner(ABC):
                 parts.append(Text("|", False))
             else:
                 break
-        return Word(self.text[start : self.position], start, self.position, parts)
+        word = Word(self.text[start : self.position], start, self.position, parts)
+        if word.raw:
+            self.count_piece()
+        return word
 
     def bracketed(self, opener: str, closer: str) -> list[Part]:
         self.position += 1
@@ -109,10 +122,8 @@ class Scanner(ABC):
         """The inside of double quotes, or the whole text as the body of a heredoc."""
         parts: list[Part] = []
         while (char := self.peek()) and (heredoc or char != '"'):
-            if plain := self.scan(_QUOTED):
+            if plain := self.scan(_HEREDOC if heredoc else _QUOTED):
                 parts.append(Text(plain, True))
-            elif heredoc and (self.take('"') or self.take('\\"')):
-                parts.append(Text('"' if char == '"' else '\\"', True))
             else:
                 self._special(char, parts, quoted=True)
         return parts or [Text("", True)]
@@ -137,6 +148,7 @@ class Scanner(ABC):
             self.position += len(escaped)
             kept = not escaped or (quoted and escaped not in '$`"\\')
             parts.append(Text("\\" + escaped if kept else escaped, True))
+        self.count_piece()
 
     def _dollar(self, parts: list[Part], quoted: bool) -> None:
         while self.take("\\\n"):
@@ -191,6 +203,7 @@ class Scanner(ABC):
                 unclosed += 0 if hidden else (char == opener) - (char == closer)
                 parts.append(Text(char, quoted))
                 self.position += 1
+                self.count_piece()
         self.expect(closer)
         self.depth -= 1
         return parts
@@ -216,5 +229,5 @@ class Scanner(ABC):
                 break
         self._lookahead_left -= end - self.position
         if self._lookahead_left < 0:
-            self._give_up()
+            self._give_up(TOO_DEEP)
         return unclosed > 0 or self.text.startswith(")", end)

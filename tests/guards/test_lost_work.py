@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from tests.support.claude import bash, claude_binary, installed_home
+
 ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
 
 
@@ -227,7 +229,7 @@ def test_a_line_past_the_limits_is_stopped(repo):
     stopped = {
         "git branch -D b{1..120}": "questions",
         "mv a b; rm c; " * 500: "too many",
-        "find . " + "-empty " * 201 + "-delete": "too long",
+        "find . " + "-empty " * 201 + "-delete": "200 words",
     }
     check(repo, stopped, ["git branch -D b{1..9}", "mv a b; rm c; " * 20, "rm f{1..1000}"])
 
@@ -258,3 +260,16 @@ def test_a_broad_find_by_name_becomes_ripgrep_where_that_is_installed(shared):
 
     assert rewritten == "rg --files --hidden --no-ignore --iglob '*.PDF' ~ 2>/dev/null | head"
     assert shared.bash("find . -name '*.py'").updated_input is None
+
+
+def test_under_real_claude_code_the_agents_files_go_and_the_users_stay(tmp_path):
+    claude_binary()
+    with installed_home(tmp_path) as home:
+        home.write("notes.txt", "the user's")
+        write = {"tool": "Write", "input": {"file_path": str(home.project / "probe.py"), "content": "1"}}
+        script = [write, bash("echo 1 > out.json"), bash("rm notes.txt"), bash("rm probe.py out.json")]
+        report = home.session([*script, {"text": "done"}], flags=("--allowedTools", "Bash,Write"))
+
+    assert [bool(call["is_error"]) for call in report["calls"]] == [False, False, True, False]
+    assert "would delete untracked notes.txt" in report["calls"][2]["content"]
+    assert [file.name for file in home.project.glob("[!.]*")] == ["notes.txt"]

@@ -260,7 +260,7 @@ def test_a_hidden_session_variable_is_unknown_and_an_unset_one_is_empty():
     ("text", "reason"),
     [
         ("a=xx;" + "a=$a$a;" * 60, "steps"),
-        ("a;" * 20_000, "steps"),
+        ("a;" * 20_000, "words"),
         ("f0() { a; };" + "".join(f"f{n + 1}() {{ f{n};f{n};f{n}; }};" for n in range(14)) + "f14", "steps"),
         (":(){ :|:& };:", "calls itself"),
         ("a='eval $a'; eval $a", "16 deep"),

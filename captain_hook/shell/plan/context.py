@@ -30,6 +30,7 @@ class Context:
         self._listable = folder.rstrip("/") + "/"
         self.runs: list[Run] = []
         self.unreadable: str | None = None
+        self.over_limit: str | None = None
         self.holes: dict[str, Hole] = {}
         # What the line has written to files, and which folders it has made (True) or removed.
         self.files: dict[str, str] = {}
@@ -48,6 +49,10 @@ class Context:
     def cannot_read(self, reason: str | None, frame: Frame) -> None:
         if not frame.remote:
             self.unreadable = self.unreadable or reason
+
+    def past_limit(self, reason: str | None, frame: Frame) -> None:
+        if not frame.remote:
+            self.over_limit = self.over_limit or reason
 
     def hole(self, hole: Hole) -> str:
         self.spend()

@@ -42,14 +42,15 @@ def evaluate(
     frame = Frame(tested=True)
     try:
         script = parse(_RESERVED.sub("\ufffd", text) if "\0" in text or not text.isascii() else text)
-        evaluator.unreadable = script.unreadable
+        evaluator.unreadable, evaluator.over_limit = script.unreadable, script.over_limit
         evaluator.finish(evaluator.statements(script.statements, state, frame), frame)
     except OutOfSteps:
-        evaluator.cannot_read(f"following it takes more than {MAX_STEPS:,} steps", frame)
+        evaluator.past_limit(f"following it takes more than {MAX_STEPS:,} steps", frame)
     except RecursionError:
-        evaluator.cannot_read("it is nested too deeply to follow", frame)
+        evaluator.past_limit("it is nested too deeply to follow", frame)
     local = tuple([run for run in evaluator.runs if not run.remote])
-    return Plan(local, tuple([run for run in evaluator.runs if run.remote]), evaluator.unreadable)
+    remote = tuple([run for run in evaluator.runs if run.remote])
+    return Plan(local, remote, evaluator.over_limit or evaluator.unreadable, evaluator.over_limit)
 
 
 def _session() -> tuple[Mapping[str, str], Callable[[str], bool]]:
@@ -74,11 +75,12 @@ class Evaluator(Context):
     def script(self, text: str, state: State, frame: Frame) -> Outcome:
         """Run text in the current shell, as `eval` does."""
         if frame.depth >= MAX_CALL_DEPTH:
-            self.cannot_read(f"payloads and functions are nested more than {MAX_CALL_DEPTH} deep", frame)
+            self.past_limit(f"payloads and functions are nested more than {MAX_CALL_DEPTH} deep", frame)
             return state, state
         self.spend(1 + len(text) // 64)
         script = parse(_STAND_IN.sub("\ufffd", text))
         self.cannot_read(script.unreadable, frame)
+        self.past_limit(script.over_limit, frame)
         return self.statements(script.statements, state, replace(frame, depth=frame.depth + 1, nested=True))
 
     def shell(
@@ -284,9 +286,7 @@ class Evaluator(Context):
 
     def _function(self, function: tree.Function, argv: list[str], state: State, frame: Frame) -> Outcome:
         if function.name in frame.calling or frame.depth >= MAX_CALL_DEPTH:
-            self.cannot_read(
-                f"the function {function.name[:80]!r} calls itself, or is nested too deep", frame
-            )
+            self.past_limit(f"the function {function.name[:80]!r} calls itself, or is nested too deep", frame)
             return state, state
         scope = Scope(shadowed={name: state.variables.get(name) for name in ("@", *frame.env)})
         settings = {name: (text,) for name, text in frame.env.items()}

@@ -53,6 +53,8 @@ class Expander:
                 continue
             for parts in self._braces(word):
                 fields += self._split(self._pieces(parts))
+        # To resolve a path takes time that grows with the square of its depth.
+        self.evaluator.spend(sum([field.count("/") ** 2 for field in fields if len(field) > 1000]) // 1000)
         return fields
 
     def text(self, parts: Sequence[tree.Part], *, globs: bool = False) -> str:
@@ -84,7 +86,7 @@ class Expander:
     def _braces(self, word: tree.Word) -> list[Sequence[tree.Part]]:
         if "{" not in word.raw and "(" not in word.raw:
             return [word.parts]
-        self.evaluator.spend(len(word.parts))
+        self.evaluator.spend(len(word.parts) + word.raw.count("{") // 4)
         outline = "".join(
             part.value if isinstance(part, tree.Text) and not part.quoted else chr(_FIRST_STAND_IN + index)
             for index, part in enumerate(word.parts)

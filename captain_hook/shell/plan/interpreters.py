@@ -30,8 +30,9 @@ _WORTH_READING = re.compile(
 _STRING = r"""(?s:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)"""
 _HOME = r"(?:\w+\.homedir\(\)|require\(.os.\)\.homedir\(\)|process\.env\.HOME|Dir\.home)"
 # Strings and comments are matched too, so that a call which is only quoted in one is stepped over.
+# So are escapes, or each escaped quote of an unclosed string would start a search to the end.
 _TOKEN = re.compile(
-    rf"""{_STRING} | (?://|\#\s).* | \b(?:
+    rf"""{_STRING} | \\. | (?://|\#\s).* | \b(?:
         (?P<tree>rm(?:dir)?Sync|rm_rf?|rmtree|remove_(?:tree|dir|entry)|(?<=fs\.)rm|(?<=promises\.)rm)
         | (?P<file>unlink(?:Sync)?|(?<=File\.)delete|(?<=FileUtils\.)rm(?:_f)?)
         | system | execSync | shell_exec | (?P<program>spawnSync|execFileSync)
@@ -44,16 +45,21 @@ _TOKEN = re.compile(
 
 def follow(evaluator: Evaluator, name: str, argv: list[str], state: State, frame: Frame) -> None:
     code = _code(evaluator, name, argv, state, frame)
-    if not code or len(code) > MAX_CODE_CHARACTERS or not _WORTH_READING.search(code):
+    if not code or not _WORTH_READING.search(code):
+        return
+    if len(code) > MAX_CODE_CHARACTERS:
+        evaluator.past_limit(f"its {name} code is longer than {MAX_CODE_CHARACTERS:,} characters", frame)
         return
     evaluator.spend(len(code) // 64)
     home = "".join(evaluator.lookup(state, "HOME"))
     if name.startswith("python"):
-        from captain_hook.shell.plan.python_code import commands
+        from captain_hook.shell.plan.python_code import MAX_VALUES, commands
 
-        found = commands(code, home)
+        found, is_whole = commands(code, home)
+        if not is_whole:
+            evaluator.past_limit(f"its Python code acts on a list of more than {MAX_VALUES} values", frame)
     else:
-        found = _commands(code, home)
+        found = list(_commands(code, home))
     # The code may have been misread, so text that is no whole command is no fault.
     before = evaluator.unreadable
     inner = replace(frame.maybe().behind(name), stdin=None, output=None, redirects=(), nested=True)

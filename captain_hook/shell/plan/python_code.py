@@ -5,27 +5,30 @@ from __future__ import annotations
 import ast
 import posixpath
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, product
 
 from captain_hook.shell.plan.values import LIVE_GLOBS
 
 MAX_VALUES = 32
 MAX_PATH_CHARACTERS = 4096
+# The one value too many shows that a list was cut.
+_KEPT = MAX_VALUES + 1
 
 _STARTS = ("system", "popen", "run", "call", "check_call", "check_output", "Popen", "getoutput")
 _UNCHANGED = ("str", "abspath", "realpath", "resolve", "absolute", "sorted", "list")
 
 
-def commands(code: str, home: str) -> Iterator[list[str]]:
+def commands(code: str, home: str) -> tuple[list[list[str]], bool]:
+    """The commands, and whether every list that they draw on was read to its end."""
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(code)
     except (SyntaxError, ValueError, MemoryError):
-        return iter(())
+        return [], True
     reader = _Reader(home)
     reader.visit(module)
-    return iter(reader.found)
+    return reader.found, reader.is_whole
 
 
 class _Reader(ast.NodeVisitor):
@@ -33,6 +36,7 @@ class _Reader(ast.NodeVisitor):
 
     def __init__(self, home: str) -> None:
         self.found: list[list[str]] = []
+        self.is_whole = True
         self._home = home
         self._variables: dict[str, list[str]] = {}
         self._folder = ["."]
@@ -67,8 +71,7 @@ class _Reader(ast.NodeVisitor):
         if name == "unlink" and owner and not node.args:
             self._remove("-f", owner)
         elif emptied := _emptied(node):
-            paths = _combined(posixpath.join, [self._folder, self._texts(emptied)])
-            self.found += [["truncate", "-s0", "--", path] for path in paths]
+            self.found += [["truncate", "-s0", "--", path] for path in self._paths(emptied)]
         elif node.args and name == "rmtree":
             self._remove("-r", node.args[0])
         elif node.args and module == "os" and name in ("remove", "unlink"):
@@ -84,8 +87,13 @@ class _Reader(ast.NodeVisitor):
             self._variables[target.id] = self._texts(value)
 
     def _remove(self, flag: str, path: ast.expr) -> None:
-        if paths := _combined(posixpath.join, [self._folder, self._texts(path)]):
+        if paths := self._paths(path):
             self.found.append(["rm", flag, "--", *paths])
+
+    def _paths(self, node: ast.expr) -> list[str]:
+        paths = _combined(posixpath.join, [self._folder, self._texts(node)])
+        self.is_whole &= len(paths) <= MAX_VALUES
+        return paths
 
     def _start(self, node: ast.Call) -> None:
         folders = self._folder
@@ -98,7 +106,9 @@ class _Reader(ast.NodeVisitor):
             words = [["sh"], ["-c"], self._texts(command.args[0] if command.args else callee[0])]
         else:
             words = [["sh"], ["-c"], self._texts(command) if not self._is_list(command) else []]
-        self.found += [["env", "-C", *argv] for argv in islice(product(folders, *words), MAX_VALUES)]
+        ways = [["env", "-C", *argv] for argv in islice(product(folders, *words), _KEPT)]
+        self.is_whole &= len(ways) <= MAX_VALUES
+        self.found += ways
 
     def _is_list(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and len(self._variables.get(node.id, ())) > 1
@@ -110,7 +120,7 @@ class _Reader(ast.NodeVisitor):
             case ast.Name(id=name):
                 return self._variables.get(name, [])
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                return [text for item in items[:MAX_VALUES] for text in self._texts(item)][:MAX_VALUES]
+                return [text for item in items for text in self._texts(item)][:_KEPT]
             case ast.BinOp(left, ast.Div() | ast.Add() as operator, right):
                 join = posixpath.join if isinstance(operator, ast.Div) else _concatenate
                 return _combined(join, [self._texts(left), self._texts(right)])
@@ -164,5 +174,5 @@ def _concatenate(*parts: str) -> str:
 
 
 def _combined(join: Callable[..., str], parts: list[list[str]]) -> list[str]:
-    texts = (join(*each) for each in islice(product(*parts), MAX_VALUES))
+    texts = (join(*each) for each in islice(product(*parts), _KEPT))
     return [text for text in texts if len(text) <= MAX_PATH_CHARACTERS]

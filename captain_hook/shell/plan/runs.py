@@ -78,6 +78,8 @@ class Plan:
     runs: tuple[Run, ...] = ()
     remote_runs: tuple[Run, ...] = ()
     unreadable: str | None = None
+    # The reason, if it is a limit of ours. Unlike a syntax error, that does not stop a shell.
+    over_limit: str | None = None
 
     def named(self, *names: str) -> list[Run]:
         return [run for run in self.runs if run.name in names]

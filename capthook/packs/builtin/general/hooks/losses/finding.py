@@ -56,7 +56,7 @@ class Find:
         The action is `-delete`, `-print` or `-exec`. What is printed must also get through `passes`.
         """
         if len(self.words) > MAX_WORDS:
-            raise Unchecked("its `find` expression is too long")
+            raise Unchecked(f"its `find` expression has more than {MAX_WORDS} words")
         self._rest = self.words[::-1]
         test = self._any()
         implied = not {"-delete", *EXECS, *PRINTS} & set(self.words)

@@ -56,12 +56,12 @@ class GitCall:
             [Value("help")] if general.has("help version") or not general.operands else general.operands
         )
         call = cls(scene, run, general, str(verb), args)
-        for _ in range(MAX_ALIAS_DEPTH):
+        for _ in range(MAX_ALIAS_DEPTH + 1):
             if call.verb in BUILT_IN or call.verb.startswith("!") or not (text := call._alias()):
-                break
+                return call
             call.verb, *added = [text] if text.startswith("!") else _split(text)
             call.args = [*map(Value, added), *call.args]
-        return call
+        raise Unchecked(f"its alias leads through more than {MAX_ALIAS_DEPTH} others")
 
     def in_each_place(self) -> Iterator[GitCall]:
         """The call once for each folder that a loop over a glob runs it in."""
