@@ -8,12 +8,14 @@ from typing import Annotated, Literal
 import msgspec
 
 from capthook.capabilities.model_config import ModelConfig
-from capthook.files import UnreadableFile, read_toml
+from capthook.files import UnreadableFile, read_toml, unless_newer
 
+VERSION = 1
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    version: Literal[1] = 1
     # The answer before a tool runs when a pack hangs or crashes. "allow" only withholds our objection.
     on_failure: Literal["ask", "deny", "allow"] = "ask"
     # How long a rule may compute. Time parked on a model or a program counts only against the event.
@@ -29,7 +31,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def load_config(path: Path) -> Config:
     try:
-        return msgspec.convert(read_toml(path), Config)
+        return msgspec.convert(unless_newer(path, read_toml(path), VERSION), Config)
     except FileNotFoundError:
         return Config()
     except msgspec.ValidationError as error:

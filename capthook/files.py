@@ -21,6 +21,10 @@ class UnreadableFile(CapthookError):
     """Names the file, the cause and, where there is one, the position."""
 
 
+class NewerFile(UnreadableFile):
+    """It is sound, but in the format of a later release. It must be left as it is."""
+
+
 def stamp(path: str | Path) -> Stamp:
     """A value that changes whenever the file does; None if it is missing."""
     try:
@@ -39,6 +43,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     """As `read_json`, for TOML."""
     table: dict[str, Any] = _read(path, "TOML", lambda data: tomllib.loads(data.decode("utf-8-sig")))
     return table
+
+
+def unless_newer(path: Path, document: Any, known: int) -> Any:
+    """A parsed file, provided that its `version` is not above the one that this release knows."""
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > known:
+        raise NewerFile(f"{path} has format {version}, from a newer capthook; this one reads {known}")
+    return document
 
 
 def _read(path: Path, language: str, parse: Callable[[bytes], Any]) -> Any:

@@ -48,6 +48,7 @@ def open_in_memory(copy_of: Path | None = None) -> sqlite3.Connection:
             # On a read-only disk SQLite cannot make the lock file that even a reader needs.
             access = "mode=ro" if os.access(copy_of.parent, os.W_OK) else "mode=ro&immutable=1"
             connection.execute("ATTACH ? AS stored", (f"{copy_of.as_uri()}?{access}",))
+            _refuse_newer(connection, "stored")
             for (table,) in connection.execute(
                 "SELECT name FROM sqlite_master WHERE type = 'table'"
             ).fetchall():
@@ -95,9 +96,13 @@ def _prepare(connection: sqlite3.Connection) -> None:
             connection.rollback()
             if _version(connection) == 0:
                 raise
-    if (version := _version(connection)) > VERSION:
+    _refuse_newer(connection, "main")
+
+
+def _refuse_newer(connection: sqlite3.Connection, schema: str) -> None:
+    if (version := _version(connection, schema)) > VERSION:
         raise NewerStore(f"it has format {version}, from a newer capthook; this one reads {VERSION}")
 
 
-def _version(connection: sqlite3.Connection) -> int:
-    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+def _version(connection: sqlite3.Connection, schema: str = "main") -> int:
+    return int(connection.execute(f"PRAGMA {schema}.user_version").fetchone()[0])

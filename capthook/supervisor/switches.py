@@ -15,8 +15,10 @@ from typing import Literal
 import msgspec
 
 from capthook.errors import CapthookError
-from capthook.files import Stamp, UnreadableFile, read_json, stamp, write_atomically
+from capthook.files import NewerFile, Stamp, UnreadableFile, read_json, stamp, unless_newer, write_atomically
 from capthook.paths import Paths
+
+VERSION = 1
 
 
 class RuleOff(msgspec.Struct, frozen=True, order=True):
@@ -49,7 +51,7 @@ def switch_path(paths: Paths) -> Path:
 def read_switches(paths: Paths) -> SwitchFile:
     path = switch_path(paths)
     try:
-        return msgspec.convert(read_json(path), SwitchFile)
+        return msgspec.convert(unless_newer(path, read_json(path), VERSION), SwitchFile)
     except FileNotFoundError:
         return SwitchFile()
     except msgspec.ValidationError as error:
@@ -65,6 +67,8 @@ def editing_switches(paths: Paths) -> Iterator[SwitchFile]:
             switches = read_switches(paths)
             yield switches
             write_atomically(switch_path(paths), msgspec.json.format(msgspec.json.encode(switches)) + b"\n")
+    except NewerFile as error:
+        raise CapthookError(f"{error}. Nothing was changed. Upgrade capthook.") from error
     except UnreadableFile as error:
         raise CapthookError(f"{error}. Nothing was changed. Fix the file or delete it.") from error
     except OSError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -11,10 +12,11 @@ from typing import Literal
 import msgspec
 
 from capthook.capabilities.grants import Grant
-from capthook.files import write_atomically
+from capthook.files import NewerFile, unless_newer, write_atomically
 from capthook.packs.tree import Tree
 from capthook.paths import Paths
 
+VERSION = 1
 KEPT_TEXT_LIMIT = 16 * 1024 * 1024
 # difflib takes quadratic time at worst.
 DIFFED_LINES_LIMIT = 5_000
@@ -39,7 +41,10 @@ class Change(msgspec.Struct, frozen=True):
 
 
 def keep_copy(paths: Paths, tree: Tree) -> None:
-    write_atomically(_folder(paths) / tree.digest, msgspec.msgpack.encode(_Copy(1, _files(tree))))
+    path = _folder(paths) / tree.digest
+    with suppress(NewerFile):
+        if _read_copy(path) is None:
+            write_atomically(path, msgspec.msgpack.encode(_Copy(1, _files(tree))))
 
 
 def drop_unused_copies(paths: Paths, grants: Iterable[Grant]) -> None:
@@ -54,8 +59,10 @@ def drop_unused_copies(paths: Paths, grants: Iterable[Grant]) -> None:
 def changes_since(paths: Paths, revision: str, tree: Tree) -> list[Change] | None:
     """None if the copy is gone."""
     try:
-        before = msgspec.msgpack.decode((_folder(paths) / revision).read_bytes(), type=_Copy).files
-    except (OSError, ValueError):
+        before = _read_copy(_folder(paths) / revision)
+    except NewerFile as error:
+        return [Change(".", "modified", [f"(cannot be compared: {error})"])]
+    if before is None:
         return None
     after = _files(tree)
     changes = []
@@ -66,6 +73,14 @@ def changes_since(paths: Paths, revision: str, tree: Tree) -> list[Change] | Non
             status = "modified" if old and new else "added" if new else "removed"
             changes.append(Change(name.decode(errors="backslashreplace"), status, _diff(old, new)))
     return changes
+
+
+def _read_copy(path: Path) -> dict[bytes, _File] | None:
+    try:
+        document = unless_newer(path, msgspec.msgpack.decode(path.read_bytes()), VERSION)
+        return msgspec.convert(document, _Copy).files
+    except (OSError, ValueError):
+        return None
 
 
 def _folder(paths: Paths) -> Path:
