@@ -25,6 +25,7 @@ PAYLOAD_LIMIT = 32 * 1024 * 1024
 VALUES_LIMIT = 250_000
 NESTING_LIMIT = 100
 PATH_LIMIT = 4096
+TOOL_NAME_LIMIT = 1000
 SESSION_ID_LIMIT = 200
 AGENT_PID_VARIABLE = "CLAUDE_PID"
 _LEVELS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -99,6 +100,8 @@ def read_payload(event: str, data: bytes) -> Payload:
     if EVENTS[event].abilities.guards:
         _require_tool_call(payload)
     _require_possible_paths(payload)
+    if len(payload.text("tool_name")) > TOOL_NAME_LIMIT:
+        raise BadEvent(f"the tool's name is longer than {TOOL_NAME_LIMIT:,} characters")
     return payload
 
 

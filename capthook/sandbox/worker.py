@@ -13,11 +13,13 @@ from functools import partial
 from pathlib import Path
 
 from captain_hook import runtime
+from captain_hook.catalog import LoadFailure
 from capthook.claude.transcript_fixture import FixtureHistory
 from capthook.sandbox import shims
 from capthook.sandbox.channel import Channel
 from capthook.sandbox.confine import ConfinementError, confine
 from capthook.sandbox.frames import (
+    RULES_PER_PACK,
     Done,
     Evaluate,
     Load,
@@ -75,8 +77,11 @@ class Worker:
         load = self._load
         self._host(load.job, load.env, load.source.project).enter()
         pack = self._pack = runtime.load_pack(load.source)
-        rules = [rule.info for rule in pack.rules]
-        self.scheduler.channel.send(Loaded(load.job, rules, pack.failures, pack.settings_variables, sandbox))
+        rules, failures = [rule.info for rule in pack.rules], pack.failures
+        if len(rules) > RULES_PER_PACK:
+            cause = f"it has more than {RULES_PER_PACK:,} rules"
+            rules, failures = [], [LoadFailure(load.source.hooks_dir, None, cause)]
+        self.scheduler.channel.send(Loaded(load.job, rules, failures, pack.settings_variables, sandbox))
 
     def _run_tests(self, order: RunTests) -> None:
         self._host(order.job, self._load.env, self._load.source.project).enter()
