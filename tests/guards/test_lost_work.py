@@ -186,16 +186,17 @@ def test_the_agent_may_delete_by_name_what_it_has_made(repo):
 
     repo.write("users.txt", "x")
     repo.write("moved.txt", "x")
+    repo.write("appended.txt", "x")
     write("users.txt")
     write("probe.py")
     write("trial/one/a.py")
     write("refused.py", succeeds=False)
     run("echo 1 > out.json; mkdir box; cp users.txt copy.txt; mv probe.py probe2.py; touch ~/marker")
-    run("mv moved.txt box/; echo 2 >> refused.py")
+    run("mv moved.txt box/; echo 2 >> appended.txt")
     stopped = {
         "rm users.txt": "users.txt",
         "rm refused.py": "refused.py",
-        "echo 3 > refused.py": "overwrite",
+        "echo 3 > appended.txt": "overwrite",
         "rm -r box": "box/moved.txt",
         "git clean -f -e '*.txt' -e refused.py": "out.json",
     }
@@ -216,7 +217,8 @@ def test_a_file_that_the_agent_has_read_may_be_rewritten_but_not_emptied(repo):
     ]
     repo.write(repo.transcript(), "".join(json.dumps(line) + "\n" for line in lines))
     stopped = {": > src/app.py": "empty", "git show HEAD:src/app.py > src/app.py": "overwrite"}
-    check(repo, stopped, [rewrite])
+    repo.write("src/app", "another file, whose name only begins the same")
+    check(repo, {**stopped, "echo 3 > src/app": "overwrite"}, [rewrite])
 
 
 def test_a_repository_that_cannot_be_read_stops_only_destructive_commands(repo):

@@ -87,8 +87,8 @@ def _is_edit(scene: Scene, path: str) -> bool:
     """New content for a file that the agent knows is an edit, as it is with the Write tool."""
     if path in scene.authorship.written or any(_names(other, path) for other in scene.runs_before()):
         return True
-    history = scene.evt.ctx.t
-    return history.has_edit_to(glob.escape(path)) or history.has_read(path)
+    history, exactly = scene.evt.ctx.t, glob.escape(path)
+    return history.has_edit_to(exactly) or history.has_file("Read", (exactly,), subagents=True)
 
 
 def _prints_old_version(scene: Scene, run: Run) -> bool:
