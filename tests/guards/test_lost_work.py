@@ -159,6 +159,37 @@ def test_a_linked_worktree_is_part_of_the_project_even_in_scratch(repo, tmp_path
     check(repo, dict.fromkeys(commands, "tree/src/app.py"), [f"git worktree remove {tree}"])
 
 
+def test_a_submodules_changes_count_only_for_commands_that_enter_it(repo):
+    sh(repo, 'git -c protocol.file.allow=always submodule add -q "$PWD.git" sub; git commit -qm sub')
+    repo.write("sub/src/app.py", "2")
+    entering = (
+        "git reset --hard --recurse-submodules",
+        "git submodule update -f",
+        "rm -rf sub",
+        "git rm -f sub",
+    )
+    check(repo, dict.fromkeys(entering, "sub"), ["git reset --hard", "git submodule update"])
+    check(repo, {"git -C sub restore .": f"`git -C {repo.project}/sub stash push`"}, [])
+
+
+def test_in_a_conflict_a_side_may_be_taken_and_the_way_out_is_to_abort(repo):
+    sh(repo, "git switch -qc side; echo 2 > src/app.py; git commit -qam 2; git switch -q main")
+    sh(repo, "echo 3 > src/app.py; git commit -qam 3; ! git merge side")
+    passed = [
+        "git checkout --theirs src/app.py",
+        "git merge --abort",
+        "git rebase --abort",
+        "git reset --merge",
+    ]
+    check(repo, {"git reset --hard": "`git merge --abort`"}, passed)
+
+
+def test_the_sessions_temporary_folder_is_scratch_unless_it_holds_the_home(repo):
+    command = 'rm -rf "$TMPDIR/x"'
+    check(repo, {}, [command], env={"TMPDIR": "/srv/spool"})
+    check(repo, {command: "outside"}, [], env={"TMPDIR": str(repo.home)})
+
+
 def test_outside_a_repository_only_output_may_go(shared):
     for name in ("main.c", "main.o", "build/app"):
         shared.write(name, "x")

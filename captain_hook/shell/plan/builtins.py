@@ -80,12 +80,17 @@ def _unset(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) ->
 def _set(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) -> Outcome:
     for index, word in enumerate(argv[1:], 1):
         if argv[index - 1].startswith(("-", "+")) and argv[index - 1].endswith("o"):
-            state = replace(state, errexit=argv[index - 1][0] == "-") if word == "errexit" else state
+            state = _switched(state, {"errexit": "e", "nounset": "u"}.get(word, ""), argv[index - 1][0])
         elif word == "--" or not word.startswith(("-", "+")):
             return certain(state.assign("@", *argv[index + (word == "--") :]))
-        elif "e" in word:
-            state = replace(state, errexit=word[0] == "-")
+        else:
+            state = _switched(state, word, word[0])
     return certain(state)
+
+
+def _switched(state: State, letters: str, sign: str) -> State:
+    errexit = sign == "-" if "e" in letters else state.errexit
+    return replace(state, errexit=errexit, nounset=sign == "-" if "u" in letters else state.nounset)
 
 
 def _shift(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) -> Outcome:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Without the quotes, `[ -n $d ]` holds for an empty variable too.
 _CHECK = re.compile(
     r"""(?P<negated>! )?(?:-(?P<test>[nzdef]) )?(?P<quote>"?)\$\{?(?P<name>\w+)(?::?-)?\}?"?"""
+    r"""(?: (?P<comparison>[!=]?=) (?:""|''))?"""
 )
 
 
@@ -26,4 +27,5 @@ def refined(evaluator: Evaluator, words: Sequence[tree.Word], state: State, *, s
     if any(evaluator.lookup(state, check["name"])):
         return state, state
     filled = state.assign(check["name"], evaluator.unreached())
-    return (state, filled) if bool(check["negated"]) != (check["test"] == "z") else (filled, state)
+    tests_empty = check["test"] == "z" or check["comparison"] in ("=", "==")
+    return (state, filled) if bool(check["negated"]) != tests_empty else (filled, state)

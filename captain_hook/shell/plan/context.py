@@ -95,6 +95,8 @@ class Context:
             return (self.unknown(f"${name}"),)
         if state.inherits and name in self._env:
             return (self._env[name],)
+        if name == "SHELL":
+            return ("/bin/sh",)  # bash sets it to the login shell
         if state.foreign:
             return (self.unknown(f"${name}"),)
         if state.inherits and name not in self._hidden:
@@ -133,6 +135,7 @@ class Context:
             made=first.made & second.made,
             foreign=first.foreign or second.foreign,
             errexit=first.errexit and second.errexit,
+            nounset=first.nounset and second.nounset,
         )
 
     def record(self, argv: list[str], state: State, frame: Frame) -> Run:
@@ -183,6 +186,8 @@ class Context:
         """What this line has put in a file, if it has."""
         if path in ("-", "/dev/stdin", "/dev/fd/0"):
             return frame.stdin
+        if path == "/dev/null":
+            return ""
         return self.files.get(self.absolute(state, path)) if self.files else None
 
     def write(self, state: State, path: str, text: str, *, append: bool) -> None:
@@ -190,7 +195,7 @@ class Context:
         if append:
             text = (self.files[path] if path in self.files else self.unknown() + "\n") + text
         self.spend(len(text) // 256)
-        self.files[path] = "" if path == "/dev/null" else text
+        self.files[path] = text
 
     def is_folder(self, state: State, path: str) -> bool:
         """Whether `cd` to an absolute path is sure to succeed."""

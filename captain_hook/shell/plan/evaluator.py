@@ -97,6 +97,7 @@ class Evaluator(Context):
             functions={name: each for name, each in state.functions.items() if f"{name}()" in state.exported},
             aliases={},
             errexit=errexit,
+            nounset=False,
         )
         frame = replace(frame, env={}, traps=[], tested=False, function=None, loops=())
         self.finish(self.script(text, child, frame), frame)

@@ -161,6 +161,8 @@ class Expander:
         if part.operator.lstrip(":") in ("-", "=", "+", "?"):
             if (instead := self._default(part, items)) is not None:
                 return instead
+        elif self.state.nounset and not (items or every) and part.name.isidentifier():
+            items = (self.evaluator.unreached(),)
         elif part.operator or part.argument:
             items = self._edited(part, items, every is not None)
         if every == "@" or not part.quoted:

@@ -180,6 +180,11 @@ def _jj(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: Fr
         _execute(evaluator, argv[3 + (argv[3:4] == ["--"]) :], state, frame)
 
 
+def _at(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: Frame) -> None:
+    if frame.stdin is not None:
+        evaluator.shell(frame.stdin, ["sh"], state, replace(frame, stdin=None, output=None, background=True))
+
+
 # Launchers that add to their command. They are not listed themselves.
 FEEDERS: dict[str, Callable[[Evaluator, Launch, list[str], State, Frame], None]] = {
     "xargs": _xargs,
@@ -197,4 +202,6 @@ PAYLOADS: dict[str, Callable[[Evaluator, Run, list[str], State, Frame], None]] =
     "screen": _screen,
     "git": _git,
     "jj": _jj,
+    "at": _at,
+    "batch": _at,
 }

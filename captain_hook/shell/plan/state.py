@@ -27,6 +27,7 @@ class State(Struct, frozen=True):
     inherits: bool = True  # the session's variables are visible
     foreign: bool = False  # code that we could not read may have set any variable
     errexit: bool = False
+    nounset: bool = False
     ended: bool = False  # control never gets here; what follows is still listed, but merges ignore it
 
     def assign(self, name: str, *items: str) -> State:

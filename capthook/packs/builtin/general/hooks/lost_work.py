@@ -47,7 +47,7 @@ def guard(
 )
 def git_guard(evt: BaseHookEvent) -> HookResult | None:
     """Stop a git command that would lose changes, untracked files, stashes or commits."""
-    return guard(evt, git.judge, ("git",))
+    return guard(evt, git.judge, ("git", "patch"))
 
 
 @on(

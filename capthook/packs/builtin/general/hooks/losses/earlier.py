@@ -144,7 +144,8 @@ def rewriter(call: GitCall) -> Run | None:
         rewinds = other.verb == "reset" and any(_is_revision(other, word) for word in options.words[:1])
         if rewinds or options.has("amend orphan B C M") or other.verb in REWRITING_VERBS:
             return other.run
-    return None
+    moves = (run for run in call.scene.runs_before("jj") if {"-B", "--allow-backwards"} & {*run.words})
+    return next(moves, None)
 
 
 def _is_revision(call: GitCall, word: str) -> bool:

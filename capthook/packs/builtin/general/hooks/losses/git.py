@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable
+from itertools import pairwise
 
 from captain_hook.cmd import Run, evaluate
 
@@ -39,12 +41,22 @@ VERBS: dict[str, Callable[[GitCall], Loss | None]] = {
 
 
 def judge(scene: Scene, run: Run, depth: int = 0) -> Loss | None:
+    if run.name == "patch":
+        return git_files.patch(scene, run)
     call = GitCall.of(scene, run)
     if call.verb.startswith("!"):
         return _shell_alias(call, depth)
-    if call.verb not in VERBS or [word.text for word in call.args[:1]] in (["--help"], ["-h"]):
+    if call.verb not in VERBS or _wants_help([str(word) for word in call.args]):
         return None
     return next(filter(None, map(VERBS[call.verb], call.in_each_place())), None)
+
+
+def _wants_help(words: list[str]) -> bool:
+    """After `--` or a short option, the word may be a path or a value."""
+    return any(
+        word in ("--help", "-h") and not re.fullmatch(r"-\w+", before) and "--" not in words[:index]
+        for index, (before, word) in enumerate(pairwise(["", *words[:8]]))
+    )
 
 
 def _shell_alias(call: GitCall, depth: int) -> Loss | None:

@@ -12,7 +12,8 @@ from . import earlier, git_refs, listings, names
 from .git_call import GitCall
 from .loss import Loss, listed
 from .options import Options
-from .repository import Entry
+from .repository import CONFLICTS, Entry
+from .scene import Scene
 from .worth import Target, loss_of
 from .writes import matched, resolved
 
@@ -34,11 +35,16 @@ def discarded(call: GitCall, paths: Sequence[Value] = (), risks: Risk = UNCOMMIT
         return None
     if not earlier.last_save(call, untracked=False):
         entries = repository.status("-uno", "--", *specs, folder=call.folder)
+        if call.verb not in ("submodule", "rm") and not call.options("").has("recurse-submodules"):
+            entries = [entry for entry in entries if not os.path.isdir(entry.path)]
         if lost := [call.scene.name(e.path) for e in entries if risks(e) and not names.is_lock_file(e.path)]:
-            return Loss(
-                f"discard uncommitted changes to {listed(lost)}",
-                "Put them aside with `git stash push`, which also leaves the files as they were committed.",
+            git = call.scene.git_command(repository)
+            way = (
+                f"Put them aside with `{git} stash push`, which also leaves the files as they were committed."
             )
+            if any(entry.code in CONFLICTS for entry in entries):
+                way = f"To give up a merge or a rebase, use `{git} merge --abort` or `{git} rebase --abort`."
+            return Loss(f"discard uncommitted changes to {listed(lost)}", way)
     if not (specs and all(map(names.is_lock_file, specs))):
         earlier.require_steady_files(call, untracked=False)
     return None
@@ -168,15 +174,24 @@ def checkout_index(call: GitCall) -> Loss | None:
 
 
 def apply(call: GitCall) -> Loss | None:
+    options = call.options("reverse|R check cached stat")
+    return None if options.has("check cached stat") else _unapplied(call.scene, call.run, options)
+
+
+def patch(scene: Scene, run: Run) -> Loss | None:
+    options = Options(run.args, "reverse|R dry-run p= directory|d= output|o=")
+    return None if options.has("dry-run directory output") else _unapplied(scene, run, options)
+
+
+def _unapplied(scene: Scene, run: Run, options: Options) -> Loss | None:
     """`git diff | git apply -R` is a checkout by another name."""
-    options, source = call.options("reverse|R check cached stat"), call.run.upstream
-    if not (source and source.name == "git" and options.has("reverse")) or options.has("check cached stat"):
+    if not (run.upstream and run.upstream.name == "git"):
         return None
-    diff = GitCall.of(call.scene, source)
-    if diff.verb != "diff":
+    diff = GitCall.of(scene, run.upstream)
+    given = diff.options("")
+    if diff.verb != "diff" or options.has("reverse") == given.has("R"):
         return None
-    operands = [word for word in diff.options("").operands if word.text != "HEAD"]
-    return discarded(call, operands)
+    return discarded(diff, [word for word in given.operands if word.text != "HEAD"])
 
 
 def submodule(call: GitCall) -> Loss | None:

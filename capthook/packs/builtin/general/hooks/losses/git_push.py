@@ -34,14 +34,16 @@ class Update(NamedTuple):
 
 def push(call: GitCall) -> Loss | None:
     options = call.options(PUSH)
-    specs = options.words[1:]
+    settings = [setting.lower().partition("=") for setting in call.general.texts("c")]
+    specs = options.words[1:] + [value for key, _, value in settings if key.endswith(".push")]
+    mirrors = options.has("mirror prune") or any(key.endswith(".mirror") for key, _, _ in settings)
     forced = options.has("force") or any(spec.startswith("+") for spec in specs)
     deletes = options.has("delete") or any(spec.startswith(":") and spec != ":" for spec in specs)
-    if options.has("dry-run") or not (forced or deletes or options.has("mirror prune force-with-lease")):
+    if options.has("dry-run") or not (forced or deletes or mirrors or options.has("force-with-lease")):
         return None
     if call.follows("init", "--bare") and not (call.place.text and call.repository):
         return None  # an experiment, with a remote that the line has just made
-    if options.has("mirror prune"):
+    if mirrors:
         return Loss(
             "delete every branch on the remote that this clone lacks",
             "Push by name, or use `git push --all`, which only adds commits.",

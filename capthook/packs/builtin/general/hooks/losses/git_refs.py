@@ -37,7 +37,7 @@ def abandoned(call: GitCall, refs: Sequence[str], kept: Sequence[Value] = ()) ->
             ):
                 name = shown(ref.split("/", 2)[-1])
                 way = (
-                    f"`git branch backup/{name} {name}`"
+                    f"`{call.scene.git_command(repository)} branch backup/{name} {name}`"
                     if re.fullmatch(r"[\w./-]+", name)
                     else "another branch"
                 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from itertools import islice, product
@@ -118,7 +119,14 @@ class Scene:
 
     def is_throwaway(self, path: str) -> bool:
         """For a path outside the project: scratch, or a tool's cache."""
-        return is_scratch(path) or names.is_cache(path, self.home)
+        temporary = os.path.realpath(reqenv.env_map().get("TMPDIR") or "/tmp")
+        is_temporary = names.within(os.path.dirname(path), temporary) and not self.holds_work(temporary)
+        return is_temporary or is_scratch(path) or names.is_cache(path, self.home)
+
+    def git_command(self, repository: Repository) -> str:
+        """How a suggested command must begin to reach this repository."""
+        here = self.repository(os.path.realpath(self.evt.cwd or self.project))
+        return "git" if repository is here else f"git -C {shlex.quote(shown(repository.top))}"
 
     def name(self, path: str) -> str:
         """A path as the agent would write it."""

@@ -65,11 +65,12 @@ def described(scene: Scene, found: list[Valuable], verb: str) -> Loss:
     for kind, path in found:
         groups.setdefault(kind, []).append(scene.name(path))
     what = f"{verb} " + "; ".join(f"{kind} {listed(paths)}" for kind, paths in groups.items())
-    if {"the repository", "ignored and irreplaceable"} & groups.keys() or not scene.repository(found[0].path):
+    repository = scene.repository(found[0].path)
+    if {"the repository", "ignored and irreplaceable"} & groups.keys() or repository is None:
         return Loss(what, f"Git could not bring that back, so leave it out. {ASK_USER}")
-    paths = [scene.name(path) for _, path in found]
-    quotable = len(paths) <= ITEMS_SHOWN and not any("`" in path or "…" in path for path in paths)
-    save = "git stash push --include-untracked" + f" -- {shlex.join(paths)}" * quotable
+    git, paths = scene.git_command(repository), [scene.name(path) for _, path in found]
+    quotable = git == "git" and len(paths) <= ITEMS_SHOWN and not any({"`", "…"} & {*path} for path in paths)
+    save = f"{git} stash push --include-untracked" + f" -- {shlex.join(paths)}" * quotable
     return Loss(what, f"Leave that out, or put it aside first with `{save}`.")
 
 
