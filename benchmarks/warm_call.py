@@ -6,6 +6,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 
 from benchmarks.harness import Bench, Row, npm_peer, pypi_peer
 from capthook.cli.client import NATIVE, fallback_program
@@ -18,6 +19,7 @@ LONG_LINE = (
 # The highest ratio to each peer that meets the target.
 TARGETS = {"cc-safety-net": 1 / 20, "capt-hook run": 1 / 200, "/bin/true": 5}
 FALLBACK_TARGET = 1 / 4
+_numbers = count(1)
 
 
 def safety_net() -> list[str]:
@@ -50,11 +52,18 @@ def measure(bench: Bench) -> Iterator[Row]:
         for payload in payloads.values():
             expect(bench, name, argv, payload, None)
     for case, payload in payloads.items():
-        times = bench.medians({name: partial(bench.call, argv, payload) for name, argv in programs.items()})
+        times = bench.medians(
+            {name: partial(call_afresh, bench, argv, payload) for name, argv in programs.items()}
+        )
         for peer, target in TARGETS.items():
             yield Row(f"Warm call: {case}", times["C client"], peer, times[peer], target)
         peer = "cc-safety-net"
         yield Row(f"Python client: {case}", times["Python client"], peer, times[peer], FALLBACK_TARGET)
+
+
+def call_afresh(bench: Bench, argv: list[str], payload: bytes) -> None:
+    """The long line differs each time, so that no cache has seen it."""
+    bench.call(argv, payload.replace(b"tail -n 20", b"tail -n %d" % next(_numbers)))
 
 
 def expect(bench: Bench, name: str, argv: list[str], payload: bytes, decision: str | None) -> None:

@@ -11,15 +11,21 @@ from typing import Any
 _parse = import_module("re._parser").parse
 _WORD = re.compile(r"\w+")
 # With no expansion, escape or input redirect, a line can use only the words that it spells...
-_PLAIN = re.compile(r"""[\w \t\n./:=,@%+~&;|>#'"-]{0,4096}""", re.ASCII)
-_WITHOUT_QUOTES = str.maketrans("", "", "'\"")
+_PLAIN = re.compile(r"""[\w \t\n./:=,@%+~&;|>#'"-]*""", re.ASCII)
+_WITHOUT_QUOTES = str.maketrans("", "", "'\"\\")
+# The supervisor searches it for each rule's words, so a longer line simply goes to every rule.
+_LONGEST = 4096
+
+
+def unquoted(command: str) -> str | None:
+    """The line in lower case and without quotes."""
+    return command.translate(_WITHOUT_QUOTES).lower() if len(command) <= _LONGEST else None
 
 
 def spelled_out(command: str) -> str | None:
-    """The line in lower case and without quotes, if that holds every word of every command in it."""
-    if not _PLAIN.fullmatch(command):
+    """`unquoted`, if that holds every word of every command in the line."""
+    if (spelled := unquoted(command)) is None or not _PLAIN.fullmatch(command):
         return None
-    spelled = command.translate(_WITHOUT_QUOTES).lower()
     # ...unless it puts text together for a shell to read.
     composes = ("|" in spelled or ">" in spelled) and ("echo" in spelled or "printf" in spelled)
     return None if composes else spelled

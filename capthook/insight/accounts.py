@@ -10,7 +10,7 @@ from capthook.insight.inventory import Inventory, Listed
 from capthook.packs.discovery import awake
 from capthook.supervisor import fires
 from capthook.supervisor.calls import Call, Decision, Outcome
-from capthook.supervisor.routing import may_run, mcp_segment, spelling_of
+from capthook.supervisor.routing import Spelling, mcp_segment
 
 SWITCHED_OFF = "it is switched off"
 _OPTIONS = {
@@ -92,7 +92,7 @@ class Witness:
     def _quiet(self, listed: Listed, traced: Outcome) -> tuple[str, str]:
         if traced.steps and _silences(last := traced.steps[-1]):
             return "quiet", _worded(last)
-        woken = may_run(listed.rule, spelling_of(self._call))
+        woken = Spelling.of(self._call).may_run(listed.rule, listed.pack.kind)
         if traced.result and not woken:
             return "quiet", f"it would fire, but is woken only by lines with {_listing(listed.rule.programs)}"
         if traced.result and listed.rule.timing != "now":

@@ -21,15 +21,7 @@ from capthook.supervisor.jobs import NEVER_STARTED, Job, Report
 from capthook.supervisor.journal import RunCounter
 from capthook.supervisor.link import Link
 from capthook.supervisor.pool import Pool
-from capthook.supervisor.routing import (
-    Route,
-    Routes,
-    fits_caller,
-    fits_file,
-    may_run,
-    mcp_segment,
-    spelling_of,
-)
+from capthook.supervisor.routing import Route, Routes, Spelling, fits_caller, fits_file, mcp_segment
 
 RESENDS = 2
 _POWERS = {"allow": Cap.APPROVE, "rewrite": Cap.REWRITE}
@@ -100,7 +92,7 @@ class Ballot:
         self._broker = broker
         self._muted = muted
         self._after_reply = after_reply
-        self._spelled = spelling_of(call)
+        self._spelling = Spelling.of(call)
         self._mapping: ToolMapping | None = None
         self._mapping_owner: Pack | None = None
         self._outcomes: list[tuple[int, int, Outcome]] = []
@@ -190,7 +182,11 @@ class Ballot:
             for index, rule in routes.listening(call, self._mapping, after_reply=self._after_reply)
             if (
                 call.trace
-                or (may_run(rule, self._spelled) and fits_caller(rule, call) and fits_file(rule, call))
+                or (
+                    self._spelling.may_run(rule, pack.kind)
+                    and fits_caller(rule, call)
+                    and fits_file(rule, call)
+                )
             )
             and not fires.is_spent(call, pack.id, rule)
             and not self._muted(pack.id, rule.id)

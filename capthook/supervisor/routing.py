@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from captain_hook.catalog import ANY_MCP_TOOL, RuleInfo, Timing, ToolMapping
-from captain_hook.prefilter import spelled_out
+from functools import lru_cache
+
+from captain_hook.catalog import ANY_MCP_TOOL, PackKind, RuleInfo, Timing, ToolMapping
+from captain_hook.prefilter import spelled_out, unquoted
 from capthook.claude.process import launch_flags
 from capthook.sandbox.frames import Loaded
 from capthook.supervisor.calls import Call
@@ -19,14 +21,26 @@ def mcp_segment(tool: str | None) -> str | None:
     return tool.rpartition("__")[2] if tool and tool.startswith("mcp__") else None
 
 
-def spelling_of(call: Call) -> str | None:
-    return spelled_out(call.command) if call.tool == "Bash" and call.command is not None else None
+class Spelling:
+    """The words of a Bash call, as far as they can be told without parsing it."""
+
+    def __init__(self, command: str | None) -> None:
+        self._certain = None if command is None else spelled_out(command)
+        self._apparent = self._certain or (None if command is None else unquoted(command))
+
+    @classmethod
+    def of(cls, call: Call) -> Spelling:
+        return cls(call.command if call.tool == "Bash" else None)
+
+    def may_run(self, rule: RuleInfo, kind: PackKind) -> bool:
+        # Our own advice need not chase a name that the line pieces together. Guards, and others' rules, do.
+        text = self._apparent if kind == "builtin" and not rule.mandatory else self._certain
+        return text is None or rule.programs is None or any(map(text.__contains__, _lowered(rule.programs)))
 
 
-def may_run(rule: RuleInfo, spelled: str | None) -> bool:
-    if spelled is None or rule.programs is None:
-        return True
-    return any(program.lower() in spelled for program in rule.programs)
+@lru_cache(maxsize=4096)
+def _lowered(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.lower() for word in words)
 
 
 def fits_file(rule: RuleInfo, call: Call) -> bool:

@@ -10,7 +10,7 @@ from captain_hook import Cmd, File, FilePath, PreToolUseEvent, Runs
 from captain_hook.catalog import RuleInfo
 from captain_hook.conditions.calls import Command, HasWords
 from captain_hook.prefilter import spelled_out
-from capthook.supervisor.routing import fits_file, may_run
+from capthook.supervisor.routing import Spelling, fits_file
 
 CORPUS = Path(__file__).parents[1] / "data/corpus/commands.jsonl"
 RESPELLED = ["g'i't \"pu\"sh -f", "GIT push", "sudo /bin/rm -rf x | cat", "sh -c 'r\"\"m -r x'", "r\\m -rf x"]
@@ -37,10 +37,21 @@ def test_routing_skips_only_lines_on_which_the_condition_fails(name):
     def holds(line):
         return condition.check(PreToolUseEvent({"tool_name": "Bash", "tool_input": {"command": line}}))
 
-    skipped = [line for line in LINES if not may_run(rule, spelled_out(line))]
+    skipped = [line for line in LINES if not Spelling(line).may_run(rule, "plugin")]
 
     assert skipped and any(map(holds, LINES))
     assert list(filter(holds, skipped)) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "mandatory", "woken"),
+    [("builtin", False, False), ("builtin", True, True), ("local", False, True)],
+)
+def test_only_builtin_advice_sleeps_through_a_name_that_is_pieced_together(kind, mandatory, woken):
+    rule = RuleInfo("r", "f", 1, ("PreToolUse",), programs=("Make",), mandatory=mandatory)
+
+    assert Spelling("a=ma; b=ke; $a$b").may_run(rule, kind) is woken
+    assert Spelling('cd "$(pwd)" && m\\a"ke"').may_run(rule, kind)
 
 
 def test_a_line_that_passes_for_plain_runs_no_program_that_it_does_not_spell():
