@@ -14,6 +14,6 @@ def own_files() -> OwnFiles:
     return ask(ListOwnFiles())
 
 
-def harm_to_wiring(text: str, *, is_wiring: bool) -> str | None:
-    """How a settings file with this text would keep capthook from being called, if it would."""
-    return ask(CheckSettings(text, is_wiring))
+def harm_to_wiring(before: str, after: str) -> str | None:
+    """How this change to a settings file would unwire or retune capthook, if it would."""
+    return ask(CheckSettings(before, after))

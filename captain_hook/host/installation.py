@@ -22,10 +22,10 @@ class ListOwnFiles(Request[OwnFiles], frozen=True):
 
 
 class CheckSettings(Request[str | None], frozen=True):
-    """How this text, saved as one of the agent's settings files, would keep capthook from being called.
+    """How this change to one of the agent's settings files would unwire or retune capthook, if it would.
 
-    The reply ends a sentence that begins with "It". `is_wiring` is whether it replaces `OwnFiles.wiring`.
+    The reply ends a sentence that begins with "It".
     """
 
-    text: str
-    is_wiring: bool
+    before: str
+    after: str

@@ -19,6 +19,7 @@ JUDGES = (
 SIZE = 40_000
 LARGE = {
     "unclosed strings": ("python3 <<'E'\nimport os; os.kill(1, 9)\nx = '" + "\\'" * SIZE + "\nE", "deny"),
+    "escaped quotes": ("node -e 'rm;" + '\\"' * SIZE + "'", None),
     "unclosed comments": ("osascript -e 'quit " + "(* " * SIZE + "'", "deny"),
     "open calls": ("python3 <<'E'\n" + "open(" * SIZE + "\nE", None),
     "many pids": ("kill " + " ".join(map(str, range(5_000_000, 5_005_000))), "deny"),
@@ -59,3 +60,9 @@ def test_odd_arguments_break_no_judge(module_world, program):
         answer = module_world.bash(f"{program} {arguments} # $x")
 
         assert answer.decision != "ask" and not answer.told_user, arguments
+
+
+@pytest.mark.parametrize("commands", [["ls"] * 201, ["(" * 100 + "ls" + ")" * 100]], ids=["many", "deep"])
+def test_a_payload_that_was_not_read_to_its_end_gets_an_ask(module_world, commands):
+    assert module_world.tool("mcp__sh__run", {"commands": commands}).decision == "ask"
+    assert module_world.tool("mcp__sh__run", {"commands": ["reboot", *commands]}).decision == "deny"

@@ -40,6 +40,8 @@ def our_group(settings):
         pytest.param(lambda s: s["hooks"]["Stop"].insert(0, OTHER_HOOK), None, id="another hook"),
         pytest.param(lambda s: s.update(disableAllHooks=False), None, id="hooks on"),
         pytest.param(lambda s: s.update(disableAllHooks=True), "deny", id="hooks off"),
+        pytest.param(lambda s: s.update(env={"DEBUG": "1"}), None, id="another variable"),
+        pytest.param(lambda s: s.update(env={"HOOKS_PERFORMANCE_ENABLED": "0"}), "deny", id="our variable"),
         pytest.param(lambda s: s.pop("hooks"), "deny", id="no hooks"),
         pytest.param(lambda s: s["hooks"].pop("PreToolUse"), "deny", id="one event"),
         pytest.param(lambda s: our_group(s).update(matcher="Read"), "deny", id="a matcher"),
@@ -93,6 +95,8 @@ def test_own_files_are_guarded_under_every_name(wired):
     assert [write(wired, path, "{}") for path in own] == ["deny"] * len(own)
     assert wired.bash("echo x > notes/pause").decision == "deny"
     assert wired.tool("mcp__files__write_file", {"path": str(wired.paths.config)}).decision == "deny"
+    off = {"path": ".claude/settings.json", "content": '{"disableAllHooks": true}'}
+    assert wired.tool("mcp__files__write_file", off).decision == "deny"
     assert wired.tool("mcp__files__read_file", {"path": str(wired.paths.config)}).decision is None
     assert wired.tool("Read", {"file_path": str(wired.paths.config)}).decision is None
     assert write(wired, wired.home / ".config/capthook-notes.txt", "") is None

@@ -37,8 +37,7 @@ class Installation(Service):
         )
 
     async def _check(self, asker: Asker, request: CheckSettings) -> str | None:
-        replaced = user_settings(self.context.paths) if request.is_wiring else None
-        return await trio.to_thread.run_sync(harm_of, request.text, replaced)
+        return await trio.to_thread.run_sync(harm_of, request.before, request.after)
 
 
 def _spellings(places: Iterable[Path]) -> list[str]:

@@ -14,6 +14,7 @@ from .sessions.offence import shown
 from .sessions.payloads import Reading
 from .tampering import commands, files
 from .tampering.places import Place
+from .tampering.rewrites import RETUNES
 
 THE_USERS_CHOICE = "Only the user may do that, from their own terminal. Say what you need and why."
 # A plain line that spells none of these reaches our files only through a link or from inside their folder.
@@ -54,7 +55,7 @@ def guard_commands(evt: BaseHookEvent) -> HookResult | None:
     reading = Reading(evt)
     by_verb = ((run, harm) for run in reading.runs if (harm := commands.harm_of(run)))
     for run, harm in chain(by_verb, files.harms_of(reading, evt.ctx.repo_root)):
-        return evt.block(f"`{shown(run.source or run)}` was refused: it {harm}. {THE_USERS_CHOICE}")
+        return evt.block(f"`{shown(run.source or run)}` was refused: it {harm}.\n{THE_USERS_CHOICE}")
     return reading.doubt()
 
 
@@ -76,7 +77,7 @@ def guard_edits(evt: BaseHookEvent) -> HookResult | None:
     for path in _edited_paths(evt):
         place = Place(Value(os.path.join(evt.cwd or "/", os.path.expanduser(path))), evt.ctx.repo_root)
         if harm := files.CHANGES_OWN if place.is_own else place.is_settings and _harm_of_edit(evt, place):
-            return evt.block(f"This edit of {shown(path)} was refused: it {harm}. {THE_USERS_CHOICE}")
+            return evt.block(f"This edit of {shown(path)} was refused: it {harm}.\n{THE_USERS_CHOICE}")
     return None
 
 
@@ -89,11 +90,10 @@ def _edited_paths(evt: BaseHookEvent) -> list[str]:
 
 
 def _harm_of_edit(evt: BaseHookEvent, place: Place) -> str | None:
-    whole = evt.input.raw.get("content") if evt.file is None else evt.post_image
-    if isinstance(whole, str):
-        return harm_to_wiring(whole, is_wiring=place.is_wiring)
+    if evt.post_image is not None:
+        return harm_to_wiring(evt.pre_image or "", evt.post_image)
     # The result is unknown, and Claude Code matches an edit's old text more loosely than we do.
     said = str({key: value for key, value in evt.input.raw.items() if key not in PATH_FIELDS})
-    if "disableAllHooks" in said or (place.is_wiring and (evt.file is None or re.search("hook|Tool", said))):
-        return "may take capthook out of Claude Code's settings, and its result cannot be checked"
+    if RETUNES.search(said) or (place.is_wiring and (evt.file is None or re.search("hook|Tool", said))):
+        return "may unwire or retune capthook, and its result cannot be checked"
     return None

@@ -61,7 +61,7 @@ def guard_tasks(evt: BaseHookEvent) -> HookResult | None:
         return None
     refusal = (
         f"You did not start the task `{shown(task)}`, and its id does not tell whether it is a shell or "
-        "another agent's work. Ask the agent that gave you your work to stop it."
+        "another agent's work.\nAsk the agent that gave you your work to stop it."
     )
     return (
         unless_ruled(evt, Target("task-stop", task), f"TaskStop {task}", refusal)

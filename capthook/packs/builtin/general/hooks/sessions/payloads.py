@@ -73,6 +73,7 @@ class Reading:
             texts = _shell_scripts(self.code[run]) if run.name == "osascript" else _carried(run)
             # Behind `eval`, it never counts as the line's own top level.
             self._follow((f"eval {shlex.quote(text)}" for text in texts), run.cwd, depth + 1)
+        self.over_limit = self.over_limit or plan.over_limit
 
     def _code_of(self, run: Run) -> str:
         valued = "-e -l -s" if run.name == "osascript" else "-c -e -E -m -W --eval --print"

@@ -25,7 +25,7 @@ def judge_commands(evt: BaseHookEvent) -> HookResult | None:
     if not found:
         return scene.doubt()
     run, offence = found[0]
-    refusal = f"`{shown(run if run.name else run.source)}` was refused: it {offence.harm}. {offence.advice}"
+    refusal = f"`{shown(run if run.name else run.source)}` was refused: it {offence.harm}.\n{offence.advice}"
     if offence.target and len(found) == 1 and scene.runs_once_and_first(run):
         return unless_ruled(evt, offence.target, str(run), refusal)
     return evt.block(refusal)

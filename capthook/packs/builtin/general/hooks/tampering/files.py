@@ -14,7 +14,7 @@ from captain_hook.installation import own_files
 from ..sessions.payloads import Reading
 from .commands import THE_USERS
 from .places import Place
-from .rewrites import harm_of_rewrite
+from .rewrites import RETUNES, RETUNING, harm_of_rewrite
 
 CHANGES_OWN = "changes capthook's own files"
 # Any other program that is given one of capthook's files is taken to change it.
@@ -129,8 +129,8 @@ def _harm_of_code(code: str, run: Run, project: Path) -> str | None:
         places = [Place(each, project) for each in (run.locate(Value(text)), home / text.lstrip("/"))]
         if any(place.is_own for place in places):
             return CHANGES_OWN
-        if any(place.is_settings for place in places) and "disableAllHooks" in code:
-            return "switches every hook off, capthook's included"
+        if any(place.is_settings for place in places) and RETUNES.search(code):
+            return RETUNING
         in_project = not os.path.isabs(text) and not re.search(r"home|HOME|~", code)
         if not in_project and any(place.is_wiring for place in places) and re.search(r"\bhooks\b", code):
             return "changes the hook entries in the settings file that holds capthook's"

@@ -12,7 +12,10 @@ UNCHECKED = (
     "replaces or removes the settings file that holds capthook's hook entries. Other keys can be changed "
     "with the Edit tool, whose result can be checked"
 )
-_DISABLES = re.compile(r"""disableAllHooks(?![\\"':= ]{0,8}(?:false|\)))""")
+RETUNES = re.compile(
+    r"""disableAllHooks(?![\\"':= ]{0,8}(?:false|\)))|\b(?:HOOKS|CAPT(?:AIN)?_?HOOK)_[A-Z]"""
+)
+RETUNING = "switches every hook off, or sets a variable that configures capthook's rules"
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _JQ_STEP = re.compile(r"\.\w[\w.\[\]-]*\s*(?:[|+*-]|//)?=[^=,]*|del\(\.\w[^()]*\)|\.\s*[+*]\s*_|\.")
 _NESTED = re.compile(r"\{[^{}]*\}|(?<![\w\]])\[[^\[\]]*\]|(?<!del)\([^()]*\)")
@@ -25,8 +28,8 @@ _IN_OUR_ENTRIES = re.compile(
 
 def harm_of_rewrite(change: Change, plan: Plan, *, is_wiring: bool) -> str | None:
     makers = _makers(change, plan)
-    if any(_DISABLES.search(f"{run} {run.stdin or ''}") for run in (change.run, *makers)):
-        return "switches every hook off, capthook's included"
+    if any(RETUNES.search(f"{run} {run.stdin or ''}") for run in (change.run, *makers)):
+        return RETUNING
     if not is_wiring or _is_narrow_substitution(change):
         return None
     return None if makers and all(_is_narrow_filter(run, change) for run in makers) else UNCHECKED
