@@ -119,7 +119,9 @@ class Recording:
 
 
 def sessions_folder(claude_dir: Path, project: Path) -> Path:
-    return claude_dir / "projects" / re.sub("[^A-Za-z0-9]", "-", str(project))[:FOLDER_NAME_LIMIT]
+    # JavaScript counts a character past U+FFFF, such as an emoji, as two.
+    name = re.sub("[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", str(project))
+    return claude_dir / "projects" / name[:FOLDER_NAME_LIMIT]
 
 
 def project_transcripts(claude_dir: Path, project: Path) -> list[Path]:

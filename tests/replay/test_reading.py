@@ -7,6 +7,7 @@ import pytest
 
 from captain_hook.host.history import Invocation
 from capthook.claude.feedback import Deed, Words
+from capthook.claude.recordings import sessions_folder
 from capthook.packs.sites import BUILTIN_DIR
 from capthook.review.corrections import CorrectionWatch, group
 from capthook.review.editing import HookSource, literal
@@ -175,3 +176,10 @@ def test_a_repository_on_github(address):
 )
 def test_a_repository_elsewhere(address):
     assert on_github(address) is None
+
+
+@pytest.mark.parametrize(
+    ("project", "folder"), [("/a/b c.é", "-a-b-c--"), ("/a/\N{ROCKET}b", "-a---b"), ("/a\udcffb", "-a-b")]
+)
+def test_a_projects_sessions_are_looked_for_where_claude_code_keeps_them(project, folder):
+    assert sessions_folder(Path("/claude"), Path(project)) == Path("/claude/projects", folder)
