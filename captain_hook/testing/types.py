@@ -13,11 +13,12 @@ from captain_hook.registry import calling_site, refuse
 from captain_hook.types import Action, Event, HookResult
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class _ShownAsWritten:
     def __repr__(self) -> str:
-        values = ((each.name, getattr(self, each.name)) for each in fields(self) if each.repr)  # type: ignore[arg-type]
-        shown = [f"{name}={value!r}" for name, value in values if value is not None]
-        return f"{type(self).__name__}({', '.join(shown).replace('explicit=False', '').strip(', ')})"
+        values = ((each, getattr(self, each.name)) for each in fields(self) if each.repr)
+        shown = [f"{each.name}={value!r}" for each, value in values if value is not each.default]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 @dataclass(frozen=True, repr=False)

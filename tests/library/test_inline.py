@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from captain_hook import Allow, Ask, Input
 from captain_hook.catalog import SpanEdit, ToolMapping
 
 ANSWERS = {
@@ -220,3 +221,8 @@ def test_a_case_reports_the_capabilities_that_stubs_stood_in_for(bench):
         (),
         ("exec=gh pr", "git", "llm"),
     ]
+
+
+def test_a_case_is_shown_as_it_was_written():
+    assert repr(Input(command="run explicit=False, ")) == "Input(command='run explicit=False, ')"
+    assert (repr(Allow()), repr(Ask("x", explicit=True))) == ("Allow()", "Ask(pattern='x', explicit=True)")
