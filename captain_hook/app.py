@@ -70,10 +70,17 @@ def register_fixed(
     def answer(evt: BaseHookEvent) -> HookResult:
         return result if tickets is None else _unless_authorised(evt, result, tickets)
 
-    if options.get("skip_planning_agents") is None:
-        options["skip_planning_agents"] = not block
     guards = block and any(map(reads_command, conditions_of(options, "only_if")))
-    register(events, answer, name=name, identity=message, fixed_text=True, guards_commands=guards, **options)
+    register(
+        events,
+        answer,
+        name=name,
+        identity=message,
+        fixed_text=True,
+        guards_commands=guards,
+        skips_planners=not block,
+        **options,
+    )
 
 
 def _unless_authorised(evt: BaseHookEvent, block: HookResult, tickets: Any) -> HookResult:

@@ -6,12 +6,12 @@ import ast
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from captain_hook import ast_grep
 from captain_hook.conditions import Tool
 from captain_hook.langs import LANG_GLOBS
-from captain_hook.registry import Options, register
+from captain_hook.registry import Options, conditions_of, register
 from captain_hook.style.change import change_of, parse_python, saved_text
 from captain_hook.style.rules import limit_to_source
 from captain_hook.types import PERMISSION_EVENTS, TOOL_EVENTS, CustomCondition, Event, HookResult
@@ -29,7 +29,7 @@ class Pattern(CustomCondition):
     Without `lang`, the file's name gives the language.
     """
 
-    valid_events: ClassVar[Event] = TOOL_EVENTS
+    valid_events = TOOL_EVENTS
     pattern: str
     lang: str | None = None
     project_only: bool = True
@@ -70,7 +70,7 @@ def rewrite_code(
         language = shape.language(evt) or ""
         return evt.rewrite_content(lambda text: ast_grep.rewrite(text, language, pattern, replace), note=note)
 
-    options["only_if"] = [Tool.EditTools, *options.get("only_if", ()), shape]
+    options["only_if"] = [Tool.EditTools, *conditions_of(options, "only_if"), shape]
     options.setdefault("summary", f"Rewrites `{pattern}` to `{replace}`")
     register(Event.PreToolUse, handler, name="rewrite_code", identity=pattern, **options)
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn, TypedDict, Unpack
+from typing import Any, Literal, NoReturn, TypedDict, Unpack
 
 from captain_hook import routing
 from captain_hook.catalog import RuleInfo
@@ -124,49 +124,29 @@ def register(
     identity: str = "",
     fixed_text: bool = False,
     guards_commands: bool = False,
+    skips_planners: bool = True,
     **options: Unpack[Options],
 ) -> Rule:
-    """Add a rule. Unless `id` is given, its id comes from its file, `name` and a hash of `identity`."""
+    """Add a rule. Unless `id` is given, its id comes from its file, `name` and a hash of `identity`.
+
+    `skips_planners` is the primitive's default for `skip_planning_agents`.
+    """
     only_if, skip_if = conditions_of(options, "only_if"), conditions_of(options, "skip_if")
     _check_handler(handler)
     _check_options(events, options)
     _check_conditions(events, (*only_if, *skip_if))
-    file, line = calling_site()
-    origin = _registry.loading[-1] if _registry.loading else file
-    tests = options.get("tests") or {}
-    programs = options.get("programs")
-    respects_gitignore = options.get("respect_gitignore", True)
-    info = RuleInfo(
-        id=_unique_id(options.get("id"), origin, name, identity),
-        file=_registry.shown(file),
-        line=line,
-        events=tuple(str(event.name) for event in events),
-        summary=(options.get("summary") or identity).strip().partition("\n")[0][:SUMMARY_CHARACTERS],
-        tools=routing.tools(only_if),
-        programs=routing.programs(only_if) if programs is None else tuple(programs),
-        paths=routing.named((*only_if, *skip_if), "path_globs"),
-        timing="async" if options.get("async_") else "later" if options.get("later") else "now",
-        max_fires=options.get("max_fires"),
-        fixed_text=fixed_text,
-        advisory_on_deny=bool(options.get("advisory_on_deny")),
-        mandatory=bool(options.get("mandatory")),
-        on_incomplete=options.get("on_incomplete"),
-        uses_model=bool(options.get("uses_model")),
-        tests=len(tests),
-        circumstances=routing.circumstances(only_if),
-        file_endings=routing.first_hint(only_if, "only_file_endings"),
-        named_tools=routing.named((*only_if, *skip_if), "named_tools"),
-        paths_unless_ignored=routing.required_paths(only_if) if respects_gitignore else (),
-    )
+    origin = _registry.loading[-1] if _registry.loading else calling_site()[0]
+    rule_id = _unique_id(options.get("id"), origin, name, identity)
+    skips = options.get("skip_planning_agents")
     rule = Rule(
-        info=info,
+        info=_info(rule_id, events, identity, fixed_text, options),
         events=events,
         handler=handler,
         only_if=only_if,
         skip_if=skip_if,
-        tests=tests,
-        respect_gitignore=respects_gitignore,
-        skip_planning_agents=options.get("skip_planning_agents") is not False,
+        tests=options.get("tests") or {},
+        respect_gitignore=options.get("respect_gitignore", True),
+        skip_planning_agents=skips_planners if skips is None else skips,
         transcript_events=options.get("transcript_events"),
         guards_commands=guards_commands,
         origin=origin,
@@ -175,12 +155,12 @@ def register(
     return rule
 
 
-def conditions_of(options: Options, clause: str) -> tuple[TCondition, ...]:
-    """The checked `only_if` or `skip_if` of a registration."""
+def conditions_of(options: Options, clause: Literal["only_if", "skip_if"]) -> tuple[TCondition, ...]:
+    """The checked conditions. They are stored back, since an iterator would be empty the next time."""
     given: Any = options.get(clause) or ()
     if isinstance(given, str) or not hasattr(given, "__iter__"):
         refuse(f"{clause} takes a list of conditions: write {clause}=[{given!r}]")
-    conditions = tuple(given)
+    conditions = options[clause] = tuple(given)
     for condition in conditions:
         check_condition(condition)
     return conditions
@@ -205,6 +185,36 @@ def check_condition(condition: object) -> None:
 def valid_events(condition: TCondition) -> Event:
     """The events that a condition can read."""
     return getattr(condition, "valid_events", None) or ALL_EVENTS
+
+
+def _info(rule_id: str, events: Event, identity: str, fixed_text: bool, options: Options) -> RuleInfo:
+    file, line = calling_site()
+    only_if, programs = options["only_if"], options.get("programs")
+    conditions = (*only_if, *options["skip_if"])
+    return RuleInfo(
+        id=rule_id,
+        file=_registry.shown(file),
+        line=line,
+        events=tuple(str(event.name) for event in events),
+        summary=(options.get("summary") or identity).strip().partition("\n")[0][:SUMMARY_CHARACTERS],
+        tools=routing.tools(only_if),
+        programs=routing.programs(only_if) if programs is None else tuple(programs),
+        paths=routing.named(conditions, "path_globs"),
+        timing="async" if options.get("async_") else "later" if options.get("later") else "now",
+        max_fires=options.get("max_fires"),
+        fixed_text=fixed_text,
+        advisory_on_deny=bool(options.get("advisory_on_deny")),
+        mandatory=bool(options.get("mandatory")),
+        on_incomplete=options.get("on_incomplete"),
+        uses_model=bool(options.get("uses_model")),
+        tests=len(options.get("tests") or {}),
+        circumstances=routing.circumstances(only_if),
+        file_endings=routing.first_hint(only_if, "only_file_endings"),
+        named_tools=routing.named(conditions, "named_tools"),
+        paths_unless_ignored=routing.required_paths(only_if)
+        if options.get("respect_gitignore", True)
+        else (),
+    )
 
 
 def _check_conditions(events: Event, conditions: Sequence[TCondition]) -> None:

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     from captain_hook.conditions import Command as Command
@@ -84,7 +84,7 @@ class TCondition(Protocol):
 class CustomCondition:
     """Base for conditions. Implement `check`; set `valid_events` if it can read only some events."""
 
-    valid_events: ClassVar[Event] = ALL_EVENTS
+    valid_events: Event = ALL_EVENTS
 
     def check(self, evt: BaseHookEvent) -> bool:
         """Whether the condition holds for this event."""

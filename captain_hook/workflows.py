@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from captain_hook.file import read_text
-from captain_hook.registry import Options, refuse, register
+from captain_hook.registry import Options, conditions_of, refuse, register
 from captain_hook.types import Event, Handler, HookResult
 
 if TYPE_CHECKING:
@@ -101,8 +101,16 @@ def workflow(
     flow = Workflow(
         label=label, marker=marker, steps=steps, artifacts=artifacts or (), post_complete=post_complete
     )
-    guard: Options = {"max_fires": 1, "skip_planning_agents": False, **options}
-    register(Event.SubagentStop, flow.guard, name="workflow", identity=label, **guard)
+    guard: Options = {"max_fires": 1, **options}
+    guard["only_if"], guard["skip_if"] = conditions_of(guard, "only_if"), conditions_of(guard, "skip_if")
+    register(Event.SubagentStop, flow.guard, name="workflow", identity=label, skips_planners=False, **guard)
     if on_start is not None:
         start: Options = {**guard, "tests": None, "id": options.get("id") and f"{options['id']}-start"}
-        register(Event.SubagentStart, on_start, name="workflow-start", identity=label, **start)
+        register(
+            Event.SubagentStart,
+            on_start,
+            name="workflow-start",
+            identity=label,
+            skips_planners=False,
+            **start,
+        )

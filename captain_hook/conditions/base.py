@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from operator import or_
+from operator import and_, or_
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, get_args
 
 from captain_hook import routing
 from captain_hook.registry import check_condition, valid_events
 from captain_hook.tools import ToolCallBase
-from captain_hook.types import TOOL_EVENTS, CustomCondition, Event, TCondition
+from captain_hook.types import ALL_EVENTS, TOOL_EVENTS, CustomCondition, Event, TCondition
 
 if TYPE_CHECKING:
     from captain_hook.cmd import CommandLine
@@ -57,6 +57,7 @@ class And(_Combination):
         super().__init__(*conditions)
         self.only_tools = routing.tools(conditions)
         self.only_programs = routing.programs(conditions)
+        self.valid_events = reduce(and_, map(valid_events, conditions), ALL_EVENTS)
 
     def check(self, evt: BaseHookEvent) -> bool:
         return all(condition.check(evt) for condition in self.conditions)
@@ -69,7 +70,7 @@ class Or(_Combination):
         super().__init__(*conditions)
         self.only_tools = _union([routing.tools([condition]) for condition in conditions])
         self.only_programs = _union([routing.programs([condition]) for condition in conditions])
-        self.valid_events = reduce(or_, map(valid_events, conditions), Event(0))  # type: ignore[misc]
+        self.valid_events = reduce(or_, map(valid_events, conditions), Event(0))
 
     def check(self, evt: BaseHookEvent) -> bool:
         return any(condition.check(evt) for condition in self.conditions)
@@ -106,7 +107,7 @@ class LambdaCondition(CustomCondition):
 class CustomCommandLineCondition(CustomCondition):
     """Base for conditions on a shell command. Implement `check_command_line`; other tools never match."""
 
-    valid_events: ClassVar[Event] = TOOL_EVENTS
+    valid_events = TOOL_EVENTS
     reads_command: ClassVar[bool] = True
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -120,7 +121,7 @@ class CustomCommandLineCondition(CustomCondition):
 class CustomInputTypeCondition(CustomCondition, Generic[Call]):
     """Base for conditions on one kind of call: extend `CustomInputTypeCondition[ReadCall]`, say."""
 
-    valid_events: ClassVar[Event] = TOOL_EVENTS
+    valid_events = TOOL_EVENTS
     _call_type: ClassVar[Any] = ToolCallBase
 
     def __init_subclass__(cls, **options: Any) -> None:

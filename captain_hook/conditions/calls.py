@@ -10,7 +10,7 @@ from captain_hook.conditions.base import Builtin
 from captain_hook.prefilter import needed_words
 from captain_hook.registry import refuse
 from captain_hook.tools import split_names, with_aliases
-from captain_hook.types import TOOL_EVENTS, Event
+from captain_hook.types import TOOL_EVENTS
 from captain_hook.util.shell import normalize_executable
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class ToolCondition(Builtin):
     """A condition that only a tool call can meet."""
 
-    valid_events: ClassVar[Event] = TOOL_EVENTS
+    valid_events = TOOL_EVENTS
 
 
 class CommandCondition(ToolCondition):

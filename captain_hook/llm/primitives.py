@@ -132,8 +132,7 @@ def llm_approve(
         return evt.allow() if answer and answer.safe else None
 
     options["uses_model"] = True
-    options.setdefault("skip_planning_agents", False)
-    register(events, handler, name="llm_approve", identity=label, **options)
+    register(events, handler, name="llm_approve", identity=label, skips_planners=False, **options)
 
 
 def prompt_check(
@@ -199,10 +198,10 @@ def _register(
         return evt.block(text) if block else evt.warn(text)
 
     options["uses_model"] = True
-    options.setdefault("skip_planning_agents", not block)
-    name = "llm_gate" if block else "llm_nudge"
+    name = label or ("llm_gate" if block else "llm_nudge")
+    identity = "" if label else str(judge.prompt)
     options.setdefault("summary", label or str(judge.prompt))
-    register(events, handler, name=label or name, identity="" if label else str(judge.prompt), **options)
+    register(events, handler, name=name, identity=identity, skips_planners=not block, **options)
 
 
 def _check_judge(judge: Judge) -> None:

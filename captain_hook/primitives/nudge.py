@@ -44,13 +44,18 @@ def nudge(
 
     events = events or _default_events(block, signals is not None, options)
     options.setdefault("max_fires", None if block else NUDGE_FIRES if signals is None else SIGNAL_NUDGE_FIRES)
-    if options.get("skip_planning_agents") is None:
-        options["skip_planning_agents"] = not block
     if block and events & STOP_EVENTS:
         from captain_hook.history.conditions import Waiting
 
         options["skip_if"] = (*conditions_of(options, "skip_if"), Waiting(implicit=True))
-    register(events, answer, name="gate" if block else "nudge", identity=message, **options)
+    register(
+        events,
+        answer,
+        name="gate" if block else "nudge",
+        identity=message,
+        skips_planners=not block,
+        **options,
+    )
 
 
 def gate(

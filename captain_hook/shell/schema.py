@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal
 from captain_hook.shell.calls import Call
 from captain_hook.shell.command import Word
 from captain_hook.shell.targets import Target, Targets
-from captain_hook.types import TOOL_EVENTS, Event
+from captain_hook.types import TOOL_EVENTS
 
 Scalar = str | int | bool
 
@@ -217,7 +217,7 @@ class CommandMatches:
     skip_if: Sequence[Predicate] = ()
 
     reads_command: ClassVar[bool] = True
-    valid_events: ClassVar[Event] = TOOL_EVENTS
+    valid_events = TOOL_EVENTS
 
     def check(self, evt: Any) -> bool:
         return any(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 from captain_hook.conditions import FilePath, TestFile, Tool
-from captain_hook.registry import Options, register
+from captain_hook.registry import Options, conditions_of, register
 from captain_hook.style.change import Change, Violation, change_of
 from captain_hook.style.matchers import Matcher
 from captain_hook.types import Event, HookResult, InlineTests, TCondition
@@ -63,8 +63,8 @@ def styleguide(
 
 def limit_to_source(options: Options, tools: TCondition, globs: Sequence[str]) -> None:
     """Add the conditions that keep a rule to these tools and files, and away from tests."""
-    options["only_if"] = [tools, FilePath(*globs, project_only=False), *options.get("only_if", ())]
-    options["skip_if"] = [TestFile(project_only=False), *options.get("skip_if", ())]
+    options["only_if"] = [tools, FilePath(*globs, project_only=False), *conditions_of(options, "only_if")]
+    options["skip_if"] = [TestFile(project_only=False), *conditions_of(options, "skip_if")]
 
 
 def _instance(rule_class: type[StyleRule]) -> StyleRule:

@@ -153,3 +153,58 @@ def test_the_library_loads_nothing_heavy_and_nothing_of_the_supervisor():
     )
     root = Path(captain_hook.__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=root).strip() == ""
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'hook(Event.PreToolUse, "m", block=True, only_if={})',
+        'gate("m", only_if={})',
+        'deny("m", only_if={})',
+    ],
+)
+def test_conditions_that_can_be_read_only_once_are_not_lost(bench, rule):
+    bench.load(rule.format('map(Runs, ["make"])'))
+
+    assert bench.bash("ls") is None
+    assert bench.bash("make").action == "block"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'lint(pattern="eval($X)", message="m", {})',
+        'diff_lint(lambda old, new: [], message="m", {})',
+        'rewrite_code("eval($X)", "parse($X)", {})',
+        "styleguide({})",
+    ],
+)
+def test_code_rules_take_their_conditions_as_other_rules_do(bench, rule):
+    assert bench.load(rule.format("only_if=None, skip_if=None")).rules
+
+    [failure] = bench.load_files({"rules.py": PRELUDE + rule.format("only_if=Headless()")}).failures
+    assert "list of conditions" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("rule", "skips"),
+    [
+        ('hook(Event.SubagentStop, "m", block=True, {})', False),
+        ('hook(Event.SubagentStop, "m", {})', True),
+        ('gate("m", {})', False),
+        ('llm_gate("p", message="m", {})', False),
+        ('llm_nudge("p", message="m", {})', True),
+        ('workflow(label="l", marker="m", steps=[], {})', False),
+    ],
+)
+def test_only_advice_skips_planning_agents_unless_the_rule_says_otherwise(bench, rule, skips):
+    for given, expected in ((None, skips), (True, True), (False, False)):
+        [loaded] = bench.load(rule.format(f"skip_planning_agents={given}")).rules
+        assert loaded.skip_planning_agents is expected
+
+
+def test_a_gate_holds_the_call_also_when_its_tool_condition_is_nested(bench):
+    bench.load('gate("m", only_if=[And(Runs("make"), Not(Headless()))])')
+
+    assert [rule.info.events for rule in bench.pack.rules] == [("PreToolUse",)]
+    assert bench.bash("make").action == "block"
