@@ -195,6 +195,14 @@ def test_a_queued_parent_points_to_tip_only_and_a_queued_child_stops_only_a_stac
     assert refused(shared, [*whole, "gt submit -u", "gt ss --no-stack", "ccx vcs ship -m fix"]) == whole
 
 
+def test_the_last_of_many_pushed_branches_is_checked(shared, stack):
+    others = " ".join(f"api:other-{number}" for number in range(100))
+    stack.enqueue("api", "base")
+
+    assert ask(shared, f"git push origin {others}").decision is None
+    assert ask(shared, f"git push origin {others} api").decision == "deny"
+
+
 def test_a_doubtful_lookup_allows_the_push(shared, stack):
     for script in ("exit 1", "echo '{}'", "exec sleep 60"):
         stack.script("status", script)

@@ -16,7 +16,7 @@ from ._steps import Step, steps
 from ._twins import STACK_SUBMIT, could_have_twin
 
 PUSHING = ("git push", "gt submit", "ccx vcs push", "ccx vcs ship", STACK_SUBMIT)
-BRANCHES_LIMIT = 100
+BRANCHES_PER_QUERY = 100
 
 
 class PullRequest(msgspec.Struct, rename="camel"):
@@ -52,7 +52,7 @@ class QueueState(msgspec.Struct):
 
 def open_pull_requests(repository: Repository, branches: list[str]) -> dict[int, str]:
     """Each one's branch, by its number."""
-    aliases = {f"b{index}": branch for index, branch in enumerate(branches[:BRANCHES_LIMIT])}
+    aliases = {f"b{index}": branch for index, branch in enumerate(branches)}
     variables = "".join(f", ${alias}: String!" for alias in aliases)
     fields = " ".join(
         f"{alias}: pullRequests(headRefName: ${alias}, states: OPEN, first: 10) "
@@ -79,7 +79,9 @@ def open_pull_requests(repository: Repository, branches: list[str]) -> dict[int,
 
 def dropped(repository: Repository, pushed: list[Push]) -> list[tuple[Push, QueueState]]:
     branches = list(dict.fromkeys(push.branch for push in pushed))
-    numbers = open_pull_requests(repository, branches) if branches else {}
+    numbers: dict[int, str] = {}
+    for start in range(0, len(branches), BRANCHES_PER_QUERY):
+        numbers |= open_pull_requests(repository, branches[start : start + BRANCHES_PER_QUERY])
     if not numbers:
         return []
     states = repository.look_up(list[QueueState], "ccx", "vcs", "pr", "status", *map(str, numbers), "--json")

@@ -27,6 +27,7 @@ class Touched:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._entries_left = ENTRIES_LIMIT
+        self._glob_was_cut = False
         # The links that the line itself makes.
         self._links: dict[str, str] = {}
 
@@ -52,11 +53,15 @@ class Touched:
         for run in self._plan.named("find"):
             if "-delete" in run.words:
                 yield from self._found_by(run)
+        if self._glob_was_cut:
+            raise TooMany
 
     def _paths(self, target: Value) -> Iterator[str]:
         for choice in target.choices:
             if choice.text is None:
-                yield from choice.matches(ENTRIES_LIMIT)
+                matches = choice.matches(ENTRIES_LIMIT)
+                yield from matches
+                self._glob_was_cut |= matches.exhausted and choice.pattern is not None
             elif choice.text.startswith("/") and "\0" not in choice.text:
                 yield choice.text
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -11,6 +12,9 @@ from . import names
 
 PATHS_KEPT = 1000
 INTENTS_KEPT = 32
+# Three lists of this size fit in one value of stored state.
+LIST_CHARACTERS = 300_000
+Item = TypeVar("Item")
 
 
 class Intent(BaseModel):
@@ -33,7 +37,7 @@ class Authorship(BaseModel):
 
     def expect(self, intent: Intent) -> None:
         others = [each for each in self.pending if each.call != intent.call]
-        self.pending = [*others, intent][-INTENTS_KEPT:]
+        self.pending = _fitting([*others, intent][-INTENTS_KEPT:])
 
     def settle(self, call: str) -> None:
         for intent in [each for each in self.pending if each.call == call]:
@@ -45,4 +49,10 @@ class Authorship(BaseModel):
 
 
 def _latest(paths: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(paths))[-PATHS_KEPT:]
+    return _fitting(list(dict.fromkeys(paths))[-PATHS_KEPT:])
+
+
+def _fitting(items: list[Item]) -> list[Item]:
+    while len(ascii(items)) > LIST_CHARACTERS:
+        del items[: len(items) // 2 or 1]
+    return items

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import names
 from .loss import ITEMS_SHOWN, Unchecked, shown
 
 if TYPE_CHECKING:
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 # Past this many top-level folders, one look at the whole work tree is cheaper than one at each.
 NARROW_LOOKS = 3
 CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+_PATH = attrgetter("path")
 
 
 class Entry(NamedTuple):
@@ -36,7 +40,8 @@ class Repository:
     def __init__(self, scene: Scene, top: str) -> None:
         self.top = top
         self._scene = scene
-        self._scopes: list[str] = []
+        # For each folder that was looked at, its entries in the order of their paths.
+        self._scopes: dict[str, list[Entry]] = {}
 
     def ask(self, *args: str, folder: str | None = None) -> str | None:
         return self._scene.git(folder or self.top, *args)
@@ -56,12 +61,26 @@ class Repository:
         return [Entry(line[:2], os.path.join(self.top, line[3:].rstrip("/"))) for line in lines]
 
     def entries_near(self, path: str) -> list[Entry]:
-        """All that is changed, untracked or ignored at, below or above a path, and maybe more."""
+        """All that is changed, untracked or ignored at, below or above a path."""
         scope = os.path.relpath(path, self.top).partition("/")[0]
         if scope not in self._scopes:
             scope = "." if "." in self._scopes or len(self._scopes) >= NARROW_LOOKS else scope
-            self._scopes.append(scope)
-        return self.status("-unormal", "--ignored=matching", "--", f":(literal){scope}")
+        if scope not in self._scopes:
+            found = self.status("-unormal", "--ignored=matching", "--", f":(literal){scope}")
+            self._scopes[scope] = sorted(found, key=_PATH)
+        entries, folder = self._scopes[scope], path.rstrip("/")
+        # "0" is the character after "/".
+        spans = [
+            *((each, f"{each}\0") for each in names.lineage(path, self.top)),
+            (f"{folder}/", f"{folder}0"),
+        ]
+        return [
+            entry
+            for start, end in spans
+            for entry in entries[
+                bisect_left(entries, start, key=_PATH) : bisect_left(entries, end, key=_PATH)
+            ]
+        ]
 
     def is_commit(self, revision: str) -> bool:
         return self.ask("rev-parse", "-q", "--verify", f"{revision}^{{commit}}") is not None

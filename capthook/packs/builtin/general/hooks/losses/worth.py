@@ -135,10 +135,7 @@ def _in_work_tree(scene: Scene, target: Target, repository: Repository) -> Itera
     scene.spend(len(entries) // 32)
     ignored = {entry.path for entry in entries if entry.code == "!!"}
     for entry in entries:
-        if names.within(target.path, entry.path):
-            yield from _in_entry(scene, target, entry, target.path, ignored)
-        elif names.within(entry.path, target.path):
-            yield from _in_entry(scene, target, entry, entry.path, ignored)
+        yield from _in_entry(scene, target, entry, max(target.path, entry.path, key=len), ignored)
     if not any(names.within(target.path, path) for path in ignored) and (
         cause := earlier.edit_under(scene, target.path, target.takes)
     ):
@@ -156,7 +153,7 @@ def _in_entry(scene: Scene, target: Target, entry: Entry, path: str, ignored: se
         ):
             yield Valuable("newly added" if entry.code[0] == "A" else "uncommitted changes to", path)
     elif not any(map(names.is_disposable, between)) and (entry.code == "!!" or ignored.isdisjoint(between)):
-        yield from _walk(scene, target, path, ignored=entry.code == "!!", skipped=ignored - {path})
+        yield from _walk(scene, target, path, ignored=entry.code == "!!", skipped=ignored)
 
 
 def _walk(
@@ -168,7 +165,7 @@ def _walk(
         scene.spend()
         if ignored and count > MAX_IGNORED_ENTRIES:
             return
-        if path in skipped or os.path.islink(path) or (path != start and names.is_disposable(path)):
+        if os.path.islink(path) or (path != start and (path in skipped or names.is_disposable(path))):
             continue
         if os.path.basename(path) in names.STORES:
             yield from _store(target, path)
