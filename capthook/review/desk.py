@@ -11,9 +11,10 @@ from typing import Literal, TypeVar
 import msgspec
 
 from capthook.errors import CapthookError
-from capthook.files import UnreadableFile, read_json, write_atomically
+from capthook.files import NewerFile, UnreadableFile, read_json, unless_newer, write_atomically
 from capthook.paths import Paths
 
+VERSION = 1
 Stored = TypeVar("Stored")
 
 
@@ -54,6 +55,7 @@ class Desk:
         return draft if draft and self.source_path(draft).is_file() else None
 
     def keep(self, draft: Draft, source: bytes, message: str | None) -> None:
+        self._leave_newer_draft(draft.id)
         self._write(self.source_path(draft), source)
         if message is not None:
             self._write(self.message_path(draft), message.encode(errors="replace"))
@@ -63,9 +65,19 @@ class Desk:
         return (_read(self._folder / "closed.json", _Closed) or _Closed()).at
 
     def close(self, finding: str) -> None:
+        self._leave_newer_draft(finding)
         closed = _Closed(at={**self.closed(), finding: time.time()})
         self._write(self._folder / "closed.json", msgspec.json.encode(closed))
         (self._folder / finding / "draft.json").unlink(missing_ok=True)
+
+    def _leave_newer_draft(self, finding: str) -> None:
+        """A damaged one may be replaced."""
+        try:
+            self.draft(finding)
+        except NewerFile:
+            raise
+        except CapthookError:
+            return
 
     def _write(self, path: Path, data: bytes) -> None:
         try:
@@ -82,8 +94,10 @@ def blob_id(data: bytes) -> str:
 
 def _read(path: Path, shape: type[Stored]) -> Stored | None:
     try:
-        return msgspec.convert(read_json(path), shape)
+        return msgspec.convert(unless_newer(path, read_json(path), VERSION), shape)
     except FileNotFoundError:
         return None
+    except NewerFile:
+        raise
     except (UnreadableFile, msgspec.ValidationError) as error:
         raise CapthookError(f"{path} cannot be used ({error}). Delete it to start afresh.") from error
