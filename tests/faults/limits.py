@@ -1,0 +1,103 @@
+"""The table in docs/limits.md, and the caps under which its limits are tried."""
+
+import re
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import psutil
+
+from tests.support.manual import REPOSITORY
+
+MB = 1 << 20
+CPU_SECONDS = 8
+MEMORY = 512 * MB
+UNITS = {"KB": 1024, "MB": MB, "minutes": 60, "hours": 3600, "%": 0.01}
+ROW = re.compile(r"^\|[^|\n]*\| ([^|\n]+) \| (\d[\d,]*) ?(%|\w*)[^|\n]*\|", re.MULTILINE)
+PAGE = (REPOSITORY / "docs/limits.md").read_text()
+STATED = {name: int(n.replace(",", "")) * UNITS.get(unit, 1) for name, n, unit in ROW.findall(PAGE)}
+NOTHING = r"\A\Z"
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`attempt` takes a size and says what happened. `at` and `past` are regexes for that.
+
+    `slack` is for a limit that counts something which the input sets only roughly.
+    """
+
+    attempt: Callable
+    past: str
+    at: str = NOTHING
+    slack: float = 0
+
+    def check(self, name, run):
+        margin = int(STATED[name] * self.slack)
+
+        within = run(self.attempt, STATED[name] - margin)
+        beyond = run(self.attempt, STATED[name] + margin + 1)
+
+        assert re.search(self.at, within), within[:500]
+        assert re.search(self.past, beyond), beyond[:500]
+
+
+def said(answer):
+    """All of a hook's answer, as one text."""
+    verdict = answer.decision and f"{answer.decision}:"
+    return " ".join(filter(None, (verdict, answer.reason, answer.context, answer.told_user, answer.stderr)))
+
+
+def crowd(folder, count):
+    """Fill a folder up to `count` files, with links, which cost less."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (first := folder / "0.txt").touch()
+    for number in range(len(list(folder.iterdir())), count):
+        (folder / f"{number}.txt").hardlink_to(first)
+    return folder
+
+
+@contextmanager
+def this_process_capped():
+    def too_slow(*_):
+        raise AssertionError(f"it took more than {CPU_SECONDS} seconds of CPU")
+
+    before, handler = resource.getrlimit(resource.RLIMIT_DATA), signal.signal(signal.SIGPROF, too_slow)
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + MEMORY, before[1]))
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def start_capped(world, **options):
+    """Time is capped by `cpu_capped`, since the clock on the wall says little on a busy machine."""
+    world.configure(f"worker_memory_mb = {MEMORY // MB}\nrule_timeout_seconds = 60")
+    supervisor = psutil.Process(world.start(**options)["pid"])
+    if sys.platform == "linux":
+        supervisor.rlimit(psutil.RLIMIT_DATA, (supervisor.memory_info().data + MEMORY,) * 2)
+    return supervisor
+
+
+@contextmanager
+def cpu_capped(supervisor):
+    """Counts the supervisor and all below it, ended workers included."""
+
+    def used():
+        total = 0
+        for process in (supervisor, *supervisor.children(recursive=True)):
+            try:
+                total += sum(process.cpu_times()[:4])
+            except psutil.NoSuchProcess:
+                continue
+        return total
+
+    before = used()
+    yield
+    assert used() - before < CPU_SECONDS

@@ -1,0 +1,266 @@
+"""Limits that need no supervisor, tried in this process."""
+
+import json
+import os
+import sys
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+from captain_hook import File, Prompt, ast_grep, language
+from captain_hook.cmd import evaluate
+from captain_hook.host import HostError
+from captain_hook.host.programs import RunProgram
+from captain_hook.llm import primitives
+from captain_hook.shell.globs import expand_glob
+from capthook.capabilities.audit import changes
+from capthook.capabilities.services.programs import Programs
+from capthook.claude import recordings, transcript, transcript_files
+from capthook.config import Config
+from capthook.packs import activation
+from capthook.packs.builtin.general.hooks import _judge, _source
+from capthook.packs.builtin.general.hooks.losses.authorship import Authorship, Intent
+from capthook.supervisor import database, journal
+from capthook.supervisor.monitor import provenance
+from tests.faults.limits import MB, NOTHING, Probe, crowd, this_process_capped
+from tests.library.harness import open_bench
+from tests.packs.home import GUARD, Home, write
+from tests.sandbox import broker_support
+
+
+def told(command):
+    """The arguments of a line's last run, or `unknown`."""
+    args = evaluate(command, "/", {}).runs[-1].args
+    choices = [choice.text for value in args for choice in value.choices]
+    return "unknown" if None in choices else choices[-1]
+
+
+def problems(prepare):
+    """What discovery says of a plugin that `prepare(root, size)` has changed."""
+
+    def attempt(folder, size):
+        home = Home(folder / str(size))
+        prepare(home.plugin() / "capt-hook", size)
+        active = home.discovery.scan(home.project)
+        return " ".join([*active.problems, *active.notices])
+
+    return attempt
+
+
+def sources(root, size):
+    size -= len(GUARD)
+    for start in range(0, size, MB):
+        write(root / f"hooks/_{start}.py", b"#" * min(MB, size - start))
+
+
+def sparse(root, size):
+    os.truncate(write(root / "hooks/data"), size - len(GUARD))
+
+
+def padded(file, size):
+    write(file, file.read_text().ljust(size))
+
+
+def declaring(values):
+    return problems(lambda root, n: write(root / "pack.toml", f"[capabilities]\nread = {values(n)}"))
+
+
+def remembered(folder, count):
+    authorship = Authorship()
+    paths = list(map(str, crowd(folder / "made", count).iterdir()))
+    authorship.expect(Intent(call="a", makes=paths, writes=[], fills=[]))
+    authorship.settle("a")
+    return str(authorship.has_made(paths[0]))
+
+
+def reviewed(folder, count):
+    history = SimpleNamespace(
+        edited_files=[File(f"a{n}.py") for n in range(count)], has_tool=lambda *_, **__: False
+    )
+    git = lambda verb, *args: " ".join(args) if verb == "diff" else ""  # noqa: E731
+    return _source.source_diff(SimpleNamespace(ctx=SimpleNamespace(t=history, repo_root=folder, git=git)))
+
+
+def in_a_pack(source, call=None):
+    def attempt(folder, size):
+        with open_bench(folder / str(size)) as bench:
+            pack = bench.load_files({"rules.py": f"from captain_hook import *\n{source.format(n=size)}"})
+            return (
+                str(bench.results(call(bench, size))) if call else "".join(f.message for f in pack.failures)
+            )
+
+    return attempt
+
+
+def workflow(bench, size):
+    return bench.tool("Workflow", scriptPath=str(bench.write("flow.js", b"x" * size)))
+
+
+def tasks(folder, count):
+    for number in range(count):
+        write(folder / f"tasks/list/{number}.json", json.dumps({"id": number}))
+    return f"from {transcript_files.read_tasks(folder, 'list')[0]['id']}"
+
+
+def long_line(folder, size):
+    with write(folder / "session.jsonl", calling("{}").rjust(size) + "\n").open("rb") as file:
+        return str([bool(record.entry) for _, record in transcript.read_records(file)])
+
+
+def nested_line(_, depth):
+    """The line itself has four levels."""
+    line = calling('{"a": ' * (depth - 4) + "1" + "}" * (depth - 4))
+    return str(recordings._parsed(line.encode()) is not None)
+
+
+def parsed_as_english(_, size):
+    with mock.patch.object(language, "_parsed", lambda piece: [piece]):
+        return str("!" in "".join(language._sentences("!".center(size, "x"))))
+
+
+def judged(folder, size):
+    """Whether the model is asked. What it would see is a little longer than the command."""
+    with open_bench(folder / str(size)) as bench, mock.patch.object(primitives, "verdict_or_none") as model:
+        bench.load("llm_approve('safe')")
+        around = len(
+            primitives.PendingToolCall().content(bench.tool("Bash", "PermissionRequest", command="x"))
+        )
+        bench.bash("x" * (size - around + 1), "PermissionRequest")
+        return str(model.called)
+
+
+def printed(folder, size):
+    (folder / str(size)).mkdir()
+    bench = broker_support.Bench(folder / str(size), Programs)
+    return str(bench.ask(RunProgram(["head", "-c", str(size), "/dev/zero"]), "exec=head").returncode)
+
+
+def calling(tool_input):
+    call = f'{{"type": "tool_use", "id": "a", "name": "A", "input": {tool_input}}}'
+    return f'{{"type": "assistant", "message": {{"role": "assistant", "content": [{call}]}}}}'
+
+
+def compared(folder, count):
+    return changes._diff(None, changes._File("", "line\n" * count))[-1]
+
+
+def oldest_decision(count, days):
+    db = database.open_in_memory()
+    db.execute(
+        "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < ?) "
+        "INSERT INTO decisions "
+        "SELECT id, strftime('%s') - ?, '', '', '', '', '', '', '', '', 1, '', 0 FROM n",
+        (count, days * journal.DAY - 60),
+    )
+    journal.trim(db, Config())
+    [(oldest,)] = db.execute("SELECT min(id) FROM decisions")
+    db.close()
+    return str(oldest)
+
+
+PROBES = {
+    "Words from one brace expression": Probe(lambda _, n: told(f"a {{1..{n}}}"), "^unknown$", at="^1024$"),
+    "Turns of a `for` loop": Probe(
+        lambda _, n: told(f"for i in {{1..{n}}}; do a $i; done"), "^unknown$", at="^128$"
+    ),
+    "Values that branches give one variable": Probe(
+        lambda _, n: told("".join(["v=0;", *(f"b && v={i};" for i in range(1, n)), 'a "$v"'])),
+        "^unknown$",
+        at=r"^\d$",
+    ),
+    "Folder entries for one glob": Probe(
+        lambda folder, n: str(expand_glob(f"{crowd(folder / 'a', n)}/*.md", None, n).exhausted),
+        "True",
+        at="False",
+        slack=0.005,
+    ),
+    "Files remembered as made by the agent": Probe(remembered, "False", at="True"),
+    "New file that is reviewed": Probe(
+        lambda folder, n: _source.text_of(write(folder / "a", "x" * n)), NOTHING, at="x"
+    ),
+    "Files in a review": Probe(reviewed, r"-- :\(literal\)a1.py", at=r"-- :\(literal\)a0.py"),
+    "Each piece of evidence for an advising model": Probe(
+        lambda _, n: str(_judge._with_evidence(Prompt(), {"diff": "!".rjust(n, "x")})),
+        r"x\n\[the rest",
+        at="x!",
+    ),
+    "Hook file, `pack.toml` or `plugin.json`": Probe(
+        problems(lambda root, n: write(root / "hooks/_a.py", b"#" * n)), "larger than 1 MB"
+    ),
+    "Python files of a pack": Probe(problems(sources), "more than 16 MB"),
+    "Files and folders of a pack": Probe(
+        problems(lambda root, n: crowd(root / "hooks/data", n)), "more than 5,000 files", slack=0.002
+    ),
+    "All files of a pack": Probe(problems(sparse), "more than 128 MB", slack=0.001),
+    "Capabilities that a pack declares": Probe(
+        declaring(lambda n: list(map(str, range(n)))),
+        "more than 200 capabilities",
+        at="waiting for your decision",
+    ),
+    "Value of a capability": Probe(
+        declaring(lambda n: ["x" * n]), "longer than 1024", at="waiting for your decision"
+    ),
+    "Any other JSON or TOML file that capthook reads": Probe(
+        problems(lambda root, n: padded(root.parents[4] / "installed_plugins.json", n)),
+        "larger than 8 MB",
+    ),
+    "Lines of a file that `caps audit` compares": Probe(compared, "inspect it yourself", at="more lines"),
+    "Lines of a diff in `caps audit`": Probe(
+        lambda f, n: compared(f, n - 1), r"^\(1 more line", at=r"^\+line$"
+    ),
+    "`transcript_events`": Probe(in_a_pack("nudge('a', transcript_events={n})"), "from 1 to 256"),
+    "Workflow script in a file": Probe(
+        in_a_pack("nudge('Found', events=Event.PreToolUse, only_if=[WorkflowScript('x')])", workflow),
+        r"\[None\]",
+        at="Found",
+    ),
+    "Code that is parsed": Probe(
+        lambda _, n: str(ast_grep.matches("a".ljust(n), "py", "a")), "^ValueError.*2,000,000", at="True"
+    ),
+    "Pipes in shell code that is parsed": Probe(
+        lambda _, n: str(ast_grep.matches("a|b\n" * n, "bash", "a")), "^ValueError.*4,000 pipes", at="True"
+    ),
+    "Lines times characters in runs of Python comments": Probe(
+        lambda _, n: str(ast_grep.matches("#\n".rjust(n // 500**2, "#") * 500 + "a", "py", "a")),
+        "^ValueError.*comment lines",
+        at="True",
+        slack=0.01,
+    ),
+    "Line of a transcript": Probe(long_line, "False", at="True"),
+    "Nesting of a transcript's line in a replay": Probe(nested_line, "False", at="True"),
+    "Text that is parsed as English": Probe(parsed_as_english, "False", at="True"),
+    "Call that `llm_approve` judges": Probe(judged, "False", at="True"),
+    "Output of a program or of git": Probe(printed, "^HostError.*16 MB", at="^0$"),
+    "Tasks in a list": Probe(tasks, "from 1$", at="from 0$"),
+    "Command line that is shown or judged": Probe(
+        lambda _, n: provenance.readable_command((b"x" * n,)), "^x+…x+$", at="^x+$"
+    ),
+    "Decisions in the log": Probe(lambda _, n: oldest_decision(n, 0), "^2$", at="^1$"),
+    "Age of decisions and of sessions' state": Probe(lambda _, n: oldest_decision(1, n), "None", at="^1$"),
+}
+
+
+@pytest.mark.parametrize("name", PROBES)
+def test_input_works_at_the_limit_and_gets_its_outcome_past_it(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+
+    def attempt_capped(attempt, size):
+        with this_process_capped():
+            try:
+                return attempt(tmp_path.resolve(), size)
+            except (ValueError, HostError) as error:
+                return f"{type(error).__name__}: {error}"
+
+    PROBES[name].check(name, attempt_capped)
+
+
+@pytest.mark.parametrize("bound", ["folders", "entries"])
+def test_the_search_for_a_manifest_ends_at_its_bound(bound, tmp_path):
+    """With lower bounds than the real ones, which take millions of files."""
+    write(tmp_path / "a/b/go.mod")
+
+    found = [activation.walk(tmp_path, frozenset({"go.mod"}), **{bound: most}).found for most in (3, 2)]
+
+    assert found == [{"go.mod"}, set()]
