@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
-from captain_hook.cmd import Plan, Run, Value
+from captain_hook.cmd import Given, Plan, Run, Value, read_options
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,6 @@ class Change:
     source: Value | None = None
 
 
-@dataclass
-class _Arguments:
-    options: dict[str, Value] = field(default_factory=dict)
-    operands: list[Value] = field(default_factory=list)
-
-    def value(self, flags: str) -> Value | None:
-        """The value of any of these options, empty for a switch."""
-        return next((self.options[flag] for flag in flags.split() if flag in self.options), None)
-
-    def has(self, flags: str) -> bool:
-        return self.value(flags) is not None
-
-
 def changes(plan: Plan) -> Iterator[Change]:
     """In the order of the line. What a script or an unlisted program writes by itself is not seen."""
     for run in plan:
@@ -48,47 +34,16 @@ def changes(plan: Plan) -> Iterator[Change]:
             yield from reader(run)
 
 
-def _read(args: Sequence[Value], valued: str = "", attached: str = "") -> _Arguments:
-    """As GNU getopt reads them. `attached` options take a value only in their own word."""
-    found, words = _Arguments(), iter(args)
-    for word in words:
-        text = str(word)
-        if text == "--":
-            found.operands += words
-        elif text.startswith("--"):
-            flag, equals, _ = text.partition("=")
-            follows = flag in valued.split() and not equals
-            found.options[flag] = next(words, Value("")) if follows else word.removeprefix(flag + equals)
-        elif text.startswith("-") and text != "-":
-            _read_bundle(word, words, valued.split(), attached.split(), found.options)
-        else:
-            found.operands.append(word)
-    return found
-
-
-def _read_bundle(
-    word: Value, words: Iterator[Value], valued: list[str], attached: list[str], options: dict[str, Value]
-) -> None:
-    text = str(word)
-    for end, letter in enumerate(text[1:], 2):
-        flag = f"-{letter}"
-        options[flag] = Value("")
-        if flag in valued or flag in attached:
-            follows = flag in valued and end == len(text)
-            options[flag] = next(words, Value("")) if follows else word.removeprefix(text[:end])
-            return
-
-
 def _written(run: Run, values: Sequence[Value | None]) -> Iterator[Change]:
     return (Change(run, run.locate(value)) for value in values if value is not None)
 
 
 def _operands(run: Run, valued: str = "") -> Iterator[Change]:
-    return _written(run, _read(run.args, valued).operands)
+    return _written(run, read_options(run.args, valued).operands)
 
 
 def _output(run: Run, flags: str, valued: str = "") -> Iterator[Change]:
-    return _written(run, [_read(run.args, f"{flags} {valued}").value(flags)])
+    return _written(run, [read_options(run.args, f"{flags} {valued}").value(flags)])
 
 
 def _dd(run: Run) -> Iterator[Change]:
@@ -96,14 +51,14 @@ def _dd(run: Run) -> Iterator[Change]:
 
 
 def _patch(run: Run) -> Iterator[Change]:
-    given = _read(run.args, "-i -p -o -d -r -F -z --input --strip --output --directory")
+    given = read_options(run.args, "-i -p -o -d -r -F -z --input --strip --output --directory")
     target = given.value("-o --output") or next(iter(given.operands), None)
     return _written(run, [] if given.has("--dry-run") else [target])
 
 
 def _in_place(run: Run, scripts: str, valued: str = "", attached: str = "") -> Iterator[Change]:
     """The first operand is the script, unless one of the `scripts` options gave it."""
-    given = _read(run.args, f"{scripts} {valued}", f"-i {attached}")
+    given = read_options(run.args, f"{scripts} {valued}", f"-i {attached}")
     if given.has("-i --in-place --inplace"):
         # BSD sed takes `-i ''`.
         operands = [word for word in given.operands if word.text != ""]
@@ -111,25 +66,25 @@ def _in_place(run: Run, scripts: str, valued: str = "", attached: str = "") -> I
 
 
 def _awk(run: Run) -> Iterator[Change]:
-    given = _read(run.args, "-i -f -v -F -e --include --file --assign --source")
+    given = read_options(run.args, "-i -f -v -F -e --include --file --assign --source")
     if str(given.value("-i --include")).startswith("inplace"):
         yield from _written(run, given.operands[not given.has("-f -e --file --source") :])
 
 
 def _yq(run: Run) -> Iterator[Change]:
-    given = _read(run.args, "-o -p -I")
+    given = read_options(run.args, "-o -p -I")
     return _written(run, given.operands[-1:] if given.has("-i --inplace --in-place") else [])
 
 
 def _remove(run: Run, tree: bool = False) -> Iterator[Change]:
-    given = _read(run.args)
+    given = read_options(run.args)
     tree = tree or given.has("-r -R --recursive")
     return (Change(run, run.locate(word), removes=True, tree=tree) for word in given.operands)
 
 
 def _transfer(run: Run, valued: str = "", keeps: str = "-n --no-clobber") -> Iterator[Change]:
     """cp, mv, ln and install. With one of the `keeps` options they overwrite nothing."""
-    given = _read(run.args, f"-t -S --target-directory --suffix {valued}")
+    given = read_options(run.args, f"-t -S --target-directory --suffix {valued}")
     sources, folder = given.operands, given.value("-t --target-directory")
     if folder is None and len(sources) < 2:
         return
@@ -153,7 +108,7 @@ def _arrivals(run: Run, source: Value, destination: Value, into: bool) -> Iterat
 
 
 def _rsync(run: Run) -> Iterator[Change]:
-    given = _read(run.args, "-e -f --rsh --filter --exclude --include --exclude-from --files-from")
+    given = read_options(run.args, "-e -f --rsh --filter --exclude --include --exclude-from --files-from")
     if len(given.operands) < 2 or given.has("-n --dry-run --ignore-existing"):
         return
     *sources, destination = map(run.locate, given.operands)
@@ -170,13 +125,13 @@ def _git(run: Run) -> Iterator[Change]:
             value = next(words, Value(""))
             folder = folder / value if word.text == "-C" else folder
         elif not str(word).startswith("-"):
-            given = _read(list(words), "-s -b -B --source")
+            given = read_options(list(words), "-s -b -B --source")
             yield from _git_verb(run, str(word), given, folder)
 
 
-def _git_verb(run: Run, verb: str, given: _Arguments, folder: Value) -> Iterator[Change]:
+def _git_verb(run: Run, verb: str, given: Given, folder: Value) -> Iterator[Change]:
     index_only = given.has("--cached --staged -S") and not given.has("--worktree -W")
-    if re.fullmatch("rm|mv|restore|checkout", verb) and not index_only and not given.has("-n --dry-run"):
+    if verb in ("rm", "mv", "restore", "checkout") and not index_only and not given.has("-n --dry-run"):
         for position, word in enumerate(given.operands, 1):
             whole = verb == "rm" or (verb == "mv" and position < len(given.operands))
             yield Change(run, folder / word, removes=True, tree=whole)
