@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from captain_hook import ast_grep
 from captain_hook.conditions import Tool
-from captain_hook.langs import LANG_GLOBS
+from captain_hook.langs import globs_of
 from captain_hook.registry import Options, conditions_of, register
 from captain_hook.style.change import change_of, parse_python, saved_text
 from captain_hook.style.rules import limit_to_source
@@ -102,7 +102,7 @@ def lint(
         find = _in_text(lambda text: _located(text, lang, pattern), trigger)
     else:
         raise TypeError("lint() takes either a check or a pattern")
-    limit_to_source(options, Tool("Edit", "Write"), LANG_GLOBS.get(lang, (f"*.{lang}",)))
+    limit_to_source(options, Tool("Edit", "Write"), globs_of(lang))
     options.setdefault("summary", message)
     handler = _reporter(find, message, sep, block, max_shown)
     register(events or Event.PostToolUse, handler, name="lint", identity=message, **options)
@@ -125,7 +125,7 @@ def diff_lint(
         before, after = parse_python(change.pre), parse_python(change.source)
         return (before and after and check(before, after)) or ()
 
-    limit_to_source(options, Tool("Edit"), LANG_GLOBS["py"])
+    limit_to_source(options, Tool("Edit"), globs_of("py"))
     options.setdefault("summary", message)
     handler = _reporter(find, message, sep, block, max_shown)
     register(events or Event.PostToolUse, handler, name="diff_lint", identity=message, **options)

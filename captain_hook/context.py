@@ -15,7 +15,6 @@ from captain_hook.registry import running_rule
 from captain_hook.util.lazy import lazy
 
 if TYPE_CHECKING:
-    from captain_hook.events import BaseHookEvent
     from captain_hook.history.view import History
     from captain_hook.settings import SettingsSource
     from captain_hook.state import SessionStore
@@ -26,8 +25,7 @@ CHARACTERS_PER_TOKEN = 4
 class HookContext:
     """History, state, settings, git, programs and models."""
 
-    def __init__(self, evt: BaseHookEvent, settings: SettingsSource | None = None) -> None:
-        self._evt = evt
+    def __init__(self, settings: SettingsSource | None = None) -> None:
         self._settings = settings
 
     @lazy

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from captain_hook.langs import LANG_GLOBS, TEST_NAME_GLOBS
+from captain_hook.langs import TEST_NAME_GLOBS, globs_of
 
 
 class File:
@@ -70,6 +70,14 @@ def from_root(file: str | os.PathLike[str], root: Path) -> File:
     return File(plain.relative_to(root) if plain.is_relative_to(root) else file)
 
 
+def lies_in(file: str | os.PathLike[str], root: Path) -> bool:
+    """False only for an absolute path that is outside `root` both as written and with links followed."""
+    forms = (os.path.normpath, os.path.realpath)
+    return not os.path.isabs(file) or any(
+        Path(form(str(file))).is_relative_to(form(str(root))) for form in forms
+    )
+
+
 def fits(file: str | os.PathLike[str], globs: Sequence[str], root: Path) -> bool:
     """Agents name files by absolute path, while people write `src/*.py`: a glob may fit either form."""
     return File(file).matches(*globs) or (
@@ -91,7 +99,7 @@ def categorize_files(
     """Sort paths into source files of `lang`, its test files, and the rest."""
     source, tests, others = set[str](), set[str](), set[str]()
     for file in map(File, paths):
-        in_language = file.matches(*LANG_GLOBS.get(lang, (f"*.{lang}",)))
+        in_language = file.matches(*globs_of(lang))
         (others if not in_language else tests if file.is_test else source).add(str(file))
     return sorted(source), sorted(tests), sorted(others)
 

@@ -11,7 +11,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from captain_hook.file import read_text
+from captain_hook.file import from_root, read_text
 
 
 def is_ignored(path: Path, root: Path) -> bool:
@@ -23,13 +23,13 @@ def is_ignored(path: Path, root: Path) -> bool:
         return False
     pattern = _pattern(listing, (status.st_ino, status.st_mtime_ns, status.st_size))
     # Without `..`, or `build/../app.py` would slip past every rule.
-    plain = Path(os.path.normpath(path))
-    parts = plain.relative_to(root).parts if plain.is_relative_to(root) else plain.parts
+    parts = from_root(os.path.normpath(path), root).path.parts
     return pattern is not None and any(map(pattern.match, parts))
 
 
 @lru_cache(maxsize=4)
 def _pattern(listing: Path, version: tuple[int, ...]) -> re.Pattern[str] | None:
+    """`version` is there for the cache, which must miss once the file has changed."""
     lines = (line.strip().rstrip("/") for line in (read_text(listing) or "").splitlines())
     globs = [fnmatch.translate(line) for line in lines if line and line[0] not in "#!"]
     return re.compile("|".join(globs)) if globs else None

@@ -72,7 +72,7 @@ class PackImporter:
         file = self._files.get(name)
         if file is None and name not in self._folders:
             raise ModuleNotFoundError(f"No module named {name!r} in {self.folder}", name=name)
-        spec = ModuleSpec(name, self, origin=file and str(self.folder / file))  # type: ignore[arg-type]
+        spec = ModuleSpec(name, self, origin=str(self.folder / file) if file else None)
         spec.has_location = file is not None
         if file is None or file.rpartition("/")[2] == "__init__.py":
             spec.submodule_search_locations = [str(self.folder / self._folders[name])]

@@ -34,3 +34,8 @@ _EXTENSIONS = {
 LANG_GLOBS = {lang: tuple(f"*.{ext}" for ext in names.split()) for lang, names in _EXTENSIONS.items()}
 
 TEST_NAME_GLOBS = ("test_*.py", "*_test.py", "conftest.py", "*_test.go", "*.test.*", "*.spec.*")
+
+
+def globs_of(lang: str) -> tuple[str, ...]:
+    """A language that is not listed is taken to be a file extension."""
+    return LANG_GLOBS.get(lang, (f"*.{lang}",))

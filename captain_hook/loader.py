@@ -22,6 +22,7 @@ from captain_hook.new_syntax import complete_typing
 from captain_hook.registry import Registry, Rule, collecting
 from captain_hook.settings import SettingsSource, settings_class, settings_classes, variables_of
 from captain_hook.shell.alias import install_cc_transcript
+from captain_hook.util.text import encodable
 
 LOCAL_PACKAGE = "hooks"
 CONF = "conf.py"
@@ -135,4 +136,4 @@ def _failure(error: BaseException, file: str, folder: Path, registry: Registry) 
     message = f"{type(error).__name__}: {text.removeprefix(f'{shown}:{line}: ')}"
     if place != file:
         message += f" (so {registry.shown(file)} did not load)"
-    return LoadFailure(shown, line, message[:FAILURE_CHARACTERS].encode(errors="replace").decode())
+    return LoadFailure(shown, line, encodable(message[:FAILURE_CHARACTERS]))

@@ -14,6 +14,7 @@ from typing import Any
 
 from captain_hook.host import HostError, ask
 from captain_hook.host.session import WriteLog
+from captain_hook.util.text import encodable
 
 LOG_LINE_CHARACTERS = 8000
 
@@ -34,7 +35,7 @@ def _configure(loguru: ModuleType) -> None:
 
 def _write(message: Any) -> None:
     bound = "".join(f" {key}={value!r}" for key, value in message.record["extra"].items())
-    text = (message.rstrip() + bound)[:LOG_LINE_CHARACTERS].encode(errors="replace").decode()
+    text = encodable((message.rstrip() + bound)[:LOG_LINE_CHARACTERS])
     with contextlib.suppress(HostError):
         ask(WriteLog(message.record["level"].name, text))
 

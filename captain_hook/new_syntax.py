@@ -142,7 +142,8 @@ class _Translation(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if node.id in self._fields:
-            return self.visit(self._fields[node.id][1])  # type: ignore[no-any-return]
+            expression: ast.AST = self.visit(self._fields[node.id][1])
+            return expression
         node.id = self._in_scope.get(node.id, node.id)
         return node
 

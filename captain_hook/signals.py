@@ -135,12 +135,9 @@ def find_signals(evt: BaseHookEvent, signals: Signals, key: str) -> SignalHit | 
         for text in texts
         if text.digest not in memory.consumed
     }
-    scoring = _scoring(signals, fresh)
-    return (
-        SignalHit([text.text for text in scoring], key, [text.digest for text in scoring])
-        if scoring
-        else None
-    )
+    if not (scoring := _scoring(signals, fresh)):
+        return None
+    return SignalHit([text.text for text in scoring], key, [text.digest for text in scoring])
 
 
 def _candidates(evt: BaseHookEvent, signals: Signals) -> Iterator[_Text]:
@@ -169,11 +166,9 @@ def _scoring(signals: Signals, texts: dict[_Text, str]) -> list[_Text]:
 
     if signals.scope == "text":
         return [text for text, numbers in matched.items() if numbers and is_enough(numbers)]
-    return (
-        [text for text, numbers in matched.items() if numbers]
-        if is_enough(set().union(*matched.values()))
-        else []
-    )
+    if not is_enough(set().union(*matched.values())):
+        return []
+    return [text for text, numbers in matched.items() if numbers]
 
 
 def _without_echo(text: str, message: str) -> str:

@@ -36,7 +36,6 @@ class Event(enum.Flag):
 PERMISSION_EVENTS = Event.PreToolUse | Event.PermissionRequest
 TOOL_EVENTS = PERMISSION_EVENTS | Event.PostToolUse | Event.PostToolUseFailure
 STOP_EVENTS = Event.Stop | Event.SubagentStop
-SUBAGENT_EVENTS = Event.SubagentStart | Event.SubagentStop
 HOST_EVENTS = Event.ResourcePressure
 CLAUDE_EVENTS = ~HOST_EVENTS
 ALL_EVENTS = CLAUDE_EVENTS | HOST_EVENTS

@@ -11,7 +11,7 @@ from capthook.capabilities.model_config import ModelConfig
 from capthook.files import UnreadableFile, read_toml, unless_newer
 
 VERSION = 1
-Seconds = Annotated[float, msgspec.Meta(gt=0)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -19,12 +19,12 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # The answer before a tool runs when a pack hangs or crashes. "allow" only withholds our objection.
     on_failure: Literal["ask", "deny", "allow"] = "ask"
     # How long a rule may compute. Time parked on a model or a program counts only against the event.
-    rule_timeout_seconds: Seconds = 5
-    idle_worker_seconds: Seconds = 600
+    rule_timeout_seconds: Positive = 5
+    idle_worker_seconds: Positive = 600
     idle_builtin_workers: Annotated[int, msgspec.Meta(ge=0)] = 20
     workers_per_pack: Annotated[int, msgspec.Meta(ge=2, le=64)] = 4
     worker_memory_mb: Annotated[int, msgspec.Meta(ge=128)] = 1024
-    log_days: Seconds = 30
+    log_days: Positive = 30
     log_rows: Annotated[int, msgspec.Meta(ge=1)] = 200_000
     models: ModelConfig = msgspec.field(default_factory=ModelConfig)
 

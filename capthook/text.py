@@ -1,4 +1,11 @@
-"""Keep other people's text harmless in a terminal or a log."""
+"""Put text and numbers into words, and keep other people's text harmless in a terminal or a log."""
+
+from collections.abc import Callable
+from typing import Any
+
+from captain_hook.util.text import encodable, shorten
+
+__all__ = ["counted", "duration", "encodable", "map_strings", "printable", "shorten"]
 
 
 def printable(text: str, *, keep: str = "") -> str:
@@ -11,15 +18,20 @@ def printable(text: str, *, keep: str = "") -> str:
     )
 
 
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def duration(milliseconds: float) -> str:
     if milliseconds >= 1000:
         return f"{milliseconds / 1000:.1f} s"
     return f"{milliseconds:.{0 if milliseconds >= 10 else 1 if milliseconds >= 1 else 2}f} ms"
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """JSON data with `change` applied to each string. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_strings(change, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value

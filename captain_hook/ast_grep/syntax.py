@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from captain_hook.langs import LANG_GLOBS
+from captain_hook.util.text import encodable
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -120,8 +121,8 @@ def parse_tree(source: str, lang: str) -> SgNode:
     runs = _COMMENT_RUN.findall(source) if lang == "py" else ()
     if sum(len(run) * run.count("\n") for run in runs) > COMMENT_WORK_LIMIT:
         raise ValueError("Python with thousands of comment lines in a row is not parsed")
-    # A lone surrogate, which JSON can carry, becomes one other character, so that indexes still hold.
-    return SgRoot(source.encode(errors="replace").decode(), lang).root()
+    # The length stays the same, so indexes still hold.
+    return SgRoot(encodable(source), lang).root()
 
 
 def _search(source: str, lang: str, pattern: str) -> list[SgNode]:

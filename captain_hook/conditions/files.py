@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from captain_hook.conditions.calls import ToolCondition
 from captain_hook.file import fits, from_root
-from captain_hook.langs import LANG_GLOBS
+from captain_hook.langs import globs_of
 from captain_hook.shell.scratch import is_scratch
 from captain_hook.tools import with_aliases
 
@@ -80,7 +80,7 @@ class SourceEdits(ToolCondition):
         self.include_tests = include_tests
         self.paths = self.path_globs = (paths,) if isinstance(paths, str) else tuple(paths or ())
         self.project_only = project_only
-        self.globs = LANG_GLOBS.get(lang, (f"*.{lang}",))
+        self.globs = globs_of(lang)
 
     def check(self, evt: BaseHookEvent) -> bool:
         return (

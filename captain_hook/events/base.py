@@ -13,7 +13,7 @@ from captain_hook import edits, host
 from captain_hook.catalog import ANY_MCP_TOOL, ToolMapping
 from captain_hook.cmd import Cmd, CommandLine
 from captain_hook.context import HookContext
-from captain_hook.file import File, read_text
+from captain_hook.file import File, lies_in, read_text
 from captain_hook.gitignore import is_ignored
 from captain_hook.registry import running_rule
 from captain_hook.tasks import BackgroundTask, SessionCron, Task, Tasks
@@ -64,9 +64,10 @@ class BaseHookEvent:
     def __init__(
         self, raw: dict[str, Any], mapping: ToolMapping | None = None, settings: SettingsSource | None = None
     ) -> None:
+        # Published hook files read `_raw` and `_tool_input`, so both keep their names.
         self._raw = raw
         self._mapping = mapping
-        self.ctx = HookContext(self, settings)
+        self.ctx = HookContext(settings)
 
     session_id: str = payload_field("session_id", "The session's id.", "")
     tool_name: str | None = payload_field("tool_name", "The tool that is called.")
@@ -157,11 +158,7 @@ class BaseHookEvent:
     @lazy
     def in_project(self) -> bool:
         """False only if `file` is an absolute path outside the project."""
-        if self.file is None or not self.file.path.is_absolute():
-            return True
-        root = self.ctx.repo_root
-        forms = (os.path.normpath, os.path.realpath)
-        return any(Path(form(str(self.file))).is_relative_to(form(str(root))) for form in forms)
+        return self.file is None or lies_in(self.file, self.ctx.repo_root)
 
     @lazy
     def _gitignored(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from captain_hook.cmd import CommandLine
 from captain_hook.conditions.base import Builtin
-from captain_hook.file import File, from_root
+from captain_hook.file import File, from_root, lies_in
 from captain_hook.history.calls import EDIT_TOOLS
 from captain_hook.history.search import call_finder, latest
 from captain_hook.history.view import History, open_history
@@ -94,10 +93,8 @@ class RanCommand(Builtin):
 
 @cache
 def _command_test(regex: Regex) -> Callable[[str], bool]:
-    search, is_candidate = (
-        re.compile(regex.pattern, regex.flags).search,
-        could_match(regex.pattern, regex.flags),
-    )
+    search = re.compile(regex.pattern, regex.flags).search
+    is_candidate = could_match(regex.pattern, regex.flags)
 
     def matches(line: str) -> bool:
         commands = CommandLine.parse(line).commands if is_candidate(line) else ()
@@ -113,11 +110,8 @@ def skill_name_matches(skill: str, names: Iterable[str]) -> bool:
 
 class _Used(Builtin):
     def __init__(self, *names: str, subagents: bool = True, scope: Scope = "turn") -> None:
-        self.names, self.subagents, self.scope = (
-            split_names(_strings(self, names)),
-            subagents,
-            _checked(scope),
-        )
+        self.names = split_names(_strings(self, names))
+        self.subagents, self.scope = subagents, _checked(scope)
 
 
 class UsedSkill(_Used):
@@ -183,8 +177,10 @@ class Waiting(Builtin):
         if evt.session_crons or any(task.id != evt.agent_id for task in evt.background_tasks):
             return True
         history = open_history(if_held=True) if self.implicit else evt.ctx.t
-        if not history or history.span.head.awaits_work:
-            return history.span.head.awaits_work
+        if history.span.head.awaits_work:
+            return True
+        if not history:
+            return False
         tools = "|".join(evt.ctx.effective_settings.waiting_tools)
         return history.current_turn.has_tool(tools, subagents=False)
 
@@ -225,17 +221,11 @@ class EditedSource(Builtin):
             if not path or file.is_test or file.name.lower().endswith(self.exclude_suffixes):
                 return False
             is_dotfile = file.name.startswith(".") and not file.suffix
-            return not is_dotfile and _is_inside(path, root)
+            return not is_dotfile and lies_in(path, root)
 
         return evt.ctx.t.has_call(
             EDIT_TOOLS, ("source", self.exclude_suffixes, root), is_source, subagents=True
         )
-
-
-def _is_inside(path: str, root: Path | None) -> bool:
-    if root is None or not os.path.isabs(path):
-        return True
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
 
 
 def _is_plan(file: File) -> bool:

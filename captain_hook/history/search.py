@@ -31,6 +31,7 @@ class _SearchedSidechains:
 
 @lru_cache(REMEMBERED_SEARCHES)
 def _searched(edition: str, question: Hashable, from_the_start: bool) -> list[_Searched]:
+    """A cell for one search's record. The arguments are only its key."""
     return [_Searched()]
 
 

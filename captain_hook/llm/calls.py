@@ -13,6 +13,7 @@ from captain_hook.host import models as wire
 from captain_hook.llm.contexts import PromptContext, apply_contexts, with_defaults
 from captain_hook.llm.verdicts import BoolAnswer, IntAnswer
 from captain_hook.prompt import Prompt
+from captain_hook.util.text import encodable
 
 if TYPE_CHECKING:
     from captain_hook import BaseHookEvent, HookContext
@@ -89,8 +90,7 @@ def ask_typed(
 def complete(prompt: Prompt, response_model: type[BaseModel] | None, **request: Any) -> Any:
     """Send a finished prompt. `request` holds further fields of `AskModel`."""
     schema = response_model.model_json_schema() if response_model else None
-    # JSON can carry a lone surrogate into an event; UTF-8 cannot carry it out.
-    reply = ask(wire.AskModel(str(prompt).encode(errors="replace").decode(), schema, **request))
+    reply = ask(wire.AskModel(encodable(str(prompt)), schema, **request))
     if isinstance(reply, wire.Failure):
         raise ModelError(reply.detail, reply.kind)
     if response_model is None:

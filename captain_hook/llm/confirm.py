@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from captain_hook.llm.classifier import Answer, Binary, BinaryAnswer, decide
+from captain_hook.llm.contexts import PendingToolCall
+from captain_hook.types import Action, HookResult
 
 if TYPE_CHECKING:
-    from captain_hook import BaseHookEvent, HookResult
+    from captain_hook import BaseHookEvent
 
 AGREEMENT = 0.35
 CALL_EXCERPT = 4000
@@ -27,9 +29,6 @@ class Confirm:
 
 def confirmed(evt: BaseHookEvent, result: HookResult) -> HookResult | None:
     """The block if the classifier agrees, None if it does not, and a warning if it cannot say."""
-    from captain_hook import Action
-    from captain_hook.llm.contexts import PendingToolCall
-
     if result.confirm is None:
         return result
     plain = replace(result, confirm=None)

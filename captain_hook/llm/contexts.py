@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -134,9 +133,12 @@ class Introduced:
         if self.pattern is None:
             return [node.text.rstrip() for node in ast_grep.find_kinds(source, lang, kinds)]
         # With no language named, a pattern meets files of languages in which it is not code.
-        with suppress(*(() if self.lang else (ast_grep.PatternError,))):
+        try:
             return [node.text for node in ast_grep.find_all(source, lang, self.pattern)]
-        return []
+        except ast_grep.PatternError:
+            if self.lang:
+                raise
+            return []
 
 
 def apply_contexts(

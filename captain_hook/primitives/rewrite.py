@@ -75,7 +75,7 @@ def _substitution(pattern: str, replace: str) -> Callable[[PreToolUseEvent], str
 
     substitute: Callable[[str], str]
     if ast_grep.has_metavariable(pattern):
-        substitute = lambda command: ast_grep.rewrite(command, "bash", pattern, replace)  # noqa: E731
+        substitute = partial(ast_grep.rewrite, lang="bash", pattern=pattern, replacement=replace)
     else:
         substitute = partial(re.compile(pattern).sub, replace)
     return lambda evt: None if (command := substitute(evt.cmd.raw)) == evt.cmd.raw else command

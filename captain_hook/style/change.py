@@ -6,12 +6,12 @@ import ast
 import textwrap
 import warnings
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from captain_hook.file import read_text
 from captain_hook.types import PERMISSION_EVENTS
 
 if TYPE_CHECKING:
@@ -84,10 +84,7 @@ def change_of(evt: BaseHookEvent) -> Change:
 
 def saved_text(evt: BaseHookEvent) -> str | None:
     """The edited file as it is on disk, if it can be read."""
-    if evt.file:
-        with suppress(OSError, UnicodeDecodeError):
-            return Path(evt.cwd or "", evt.file.path).read_text("utf-8-sig")
-    return None
+    return read_text(Path(evt.cwd or "", evt.file)) if evt.file else None
 
 
 def _common_length(left: list[str], right: list[str]) -> int:

@@ -24,6 +24,7 @@ from captain_hook.testing.payload import build_payload, write_fixture
 from captain_hook.testing.types import Expectation, FileFixture, Input
 from captain_hook.tools import bare_name
 from captain_hook.types import PERMISSION_EVENTS, Action, HookResult
+from captain_hook.util.text import encodable, shorten
 
 Status = Literal["passed", "failed", "error", "skipped"]
 SHOWN_CHARACTERS = 1000
@@ -38,8 +39,8 @@ diff --git a/example.py b/example.py
 
 
 class _FixtureContext(HookContext):
-    def __init__(self, evt: BaseHookEvent, used: set[str]) -> None:
-        super().__init__(evt)
+    def __init__(self, used: set[str]) -> None:
+        super().__init__()
         self._used = used
 
     def diff(self, source: str = "uncommitted", **options: Any) -> str:
@@ -66,10 +67,10 @@ def run_tests(
             rule=rule.info.id,
             file=rule.info.file,
             line=given.site[1] if own_line else rule.info.line,
-            given=_cut(repr(given)),
+            given=_shown(repr(given)),
             status=status,
-            expected=_cut(repr(expected)),
-            actual=_cut(actual),
+            expected=_shown(repr(expected)),
+            actual=_shown(actual),
             used=tuple(sorted(case.used)),
         )
 
@@ -113,7 +114,7 @@ class _Case:
             raise ValueError(f"the rule does not run on {event.name}")
         payload = build_payload(self.rule, event, given, file)
         evt = EVENT_CLASSES[str(event.name)](payload, self.tools.get(bare_name(payload.get("tool_name", ""))))
-        evt.ctx = _FixtureContext(evt, self.used)
+        evt.ctx = _FixtureContext(self.used)
         known = vars(evt)
         known.update(_gitignored=False, disallowed_tools=frozenset(given.disallowed_tools or ()))
         if given.skip_permissions is not None:
@@ -155,6 +156,5 @@ def _describe_error(error: BaseException, hooks_dir: str) -> str:
     return f"{type(error).__name__}{own[-1] if own else ''}: {error}"
 
 
-def _cut(text: str) -> str:
-    shown = text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}..."
-    return shown.encode(errors="replace").decode()
+def _shown(text: str) -> str:
+    return encodable(shorten(text, SHOWN_CHARACTERS))

@@ -18,6 +18,7 @@ from capthook.packs.pack import Pack
 from capthook.packs.sites import PACK_FOLDER, Site, holds_home
 from capthook.packs.tree import Tree, TreeReader
 from capthook.packs.watch import Watch
+from capthook.text import encodable
 
 # They travel to the worker in one frame.
 SOURCE_BYTES_LIMIT = 16 * 1024 * 1024
@@ -182,7 +183,7 @@ def _sources(reading: Reading) -> dict[str, bytes]:
     for name, entry in sorted(reading.tree.entries.items()):
         if not name.startswith(site.hooks_prefix):
             continue
-        if name.endswith(".py") and name.encode(errors="replace").decode() != name:
+        if name.endswith(".py") and encodable(name) != name:
             reading.problems.append(f"{site.id}: the name of {site.root / name} is not UTF-8. Rename it.")
         elif name.endswith(".py") and entry.data is not None:
             files[name.removeprefix(site.hooks_prefix)] = entry.data

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from captain_hook.catalog import RuleInfo
 from capthook.redact import HIDDEN
@@ -14,7 +14,7 @@ from capthook.review.corrections import commands_in
 from capthook.review.editing import HookSource, import_line, literal
 from capthook.review.findings import Correction, Evidence, Misfire
 from capthook.supervisor.journal import subject_in
-from capthook.text import counted, printable, shorten
+from capthook.text import counted, map_strings, printable, shorten
 
 CASES = 3
 QUOTE_CHARACTERS = 200
@@ -51,9 +51,8 @@ def relative_paths(project: Path) -> Scrub:
 def mend(misfire: Misfire, rule: RuleInfo, source: bytes, scrub: Scrub) -> Mended:
     cases = {_input(each, rule, scrub): each for each in reversed(misfire.evidence)}
     tests = [f"{given}: Allow()" for given in cases][:CASES]
-    exemptions = list(dict.fromkeys(filter(None, (_exemption(each, scrub) for each in cases.values()))))[
-        :CASES
-    ]
+    distinct = dict.fromkeys(_exemption(each, scrub) for each in cases.values())
+    exemptions = list(filter(None, distinct))[:CASES]
     file = HookSource(source, rule.line)
     file.need(["Allow", "Input", *(["Event"] if any("event=Event." in test for test in tests) else [])])
     file.add("tests", tests)
@@ -146,7 +145,7 @@ def _input(evidence: Evidence, rule: RuleInfo, scrub: Scrub) -> str:
     elif evidence.tool:
         fields += [
             f"tool={literal(evidence.tool)}",
-            f"tool_input={literal(_scrubbed(evidence.tool_input, scrub))}",
+            f"tool_input={literal(map_strings(scrub, evidence.tool_input))}",
         ]
     if evidence.event != rule.events[0] and evidence.event in rule.events:
         fields.append(f"event=Event.{evidence.event}")
@@ -165,14 +164,6 @@ def _exemption(evidence: Evidence, scrub: Scrub) -> str | None:
     pattern = r"[\w.+/=\[\]-]+".join(map(_escaped, scrub(subject).split(HIDDEN)))
     whole = _regex(rf"{start}{pattern}\Z")
     return f"ToolInput({field}={whole})"
-
-
-def _scrubbed(value: Any, scrub: Scrub) -> Any:
-    if isinstance(value, dict):
-        return {key: _scrubbed(item, scrub) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(item, scrub) for item in value]
-    return scrub(value) if isinstance(value, str) else value
 
 
 def _escaped(text: str) -> str:

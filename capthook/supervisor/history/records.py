@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 
 from captain_hook.host.history import Entry, OfferKind
+from capthook.text import map_strings
 
 # A longer string in an entry is cut, so that a reply to a worker stays bounded.
 TEXT_LIMIT = 200_000
@@ -45,10 +46,4 @@ class Record(msgspec.Struct, frozen=True):
 
 def clipped(value: Any) -> Any:
     """JSON data with its over-long strings cut."""
-    if isinstance(value, str):
-        return value[:TEXT_LIMIT]
-    if isinstance(value, dict):
-        return {key: clipped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [clipped(item) for item in value]
-    return value
+    return map_strings(lambda text: text[:TEXT_LIMIT], value)
