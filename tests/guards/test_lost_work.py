@@ -261,7 +261,7 @@ def test_a_repository_that_cannot_be_read_stops_only_destructive_commands(repo):
 def test_a_line_past_the_limits_is_stopped(repo):
     stopped = {
         "git branch -D b{1..120}": "questions",
-        "mv a b; rm c; " * 500: "too many",
+        "mv a b; rm c; " * 250: "too many",
         "find . " + "-empty " * 201 + "-delete": "200 words",
     }
     check(repo, stopped, ["git branch -D b{1..9}", "mv a b; rm c; " * 20, "rm f{1..1000}"])

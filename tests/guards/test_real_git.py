@@ -41,8 +41,7 @@ COMMANDS = [
     "rm -rf lib out",
     "find . -type f ! -path './.git/*' -delete",
 ]
-# A wider table, for after a change to the guards: ALL_GIT_CASES=1 pytest tests/guards/test_real_git.py
-if os.environ.get("ALL_GIT_CASES"):
+if os.environ.get("ALL_GUARD_CASES"):
     COMMANDS += [
         *(
             f"git reset {rest}"

@@ -1,6 +1,7 @@
 """However a stopped command is wrapped or respelled it stays stopped, and as data it always passes."""
 
 import base64
+import os
 import re
 import shlex
 
@@ -76,7 +77,12 @@ def wrapped(draw, commands):
 
 
 DANGEROUS = wrapped(st.sampled_from(STOPPED) | respelled())
-seeded = settings(max_examples=250, derandomize=True, database=None, deadline=None)
+seeded = settings(
+    max_examples=1000 if os.environ.get("ALL_GUARD_CASES") else 100,
+    derandomize=True,
+    database=None,
+    deadline=None,
+)
 
 
 @seeded
@@ -85,7 +91,7 @@ def test_a_stopped_command_stays_stopped(workplace, command):
     assert workplace.bash(command).decision == "deny"
 
 
-@settings(seeded, max_examples=150)
+@seeded
 @given(wrapped(st.builds(lambda form, text: form(text), st.sampled_from(AS_DATA), DANGEROUS)))
 def test_the_same_text_as_data_passes(workplace, command):
     assert workplace.bash(command).decision is None

@@ -18,6 +18,7 @@ AS_IN_BASH = [
     'e=; show ${u:-a b} "${u:-a b}" ${u:-"a b"} ${e-x} ${e:-x} ${e:+x} ${e+y} ${u:=z} $u ${v:-~}',
     "p=/a/b.tar.gz; show ${p##*/} ${p%.*} ${p%%.*} ${p#/a} ${p/b/c} ${p//./_} ${p:1:3} ${p: -2} ${p^^}",
     'a=(1 "2 3"); a+=(4); show "${a[@]}" "${a[*]}" ${a[@]} $a ${a[2]} "${a[@]:1}" "x${a[@]}y"',
+    'a[0]=1; a[1]=2; a[0]=3; show "${a[@]}" $a',
     'c=(show "a b"); "${c[@]}"; n=c; show ${!n}; e=(); show "${e[@]}" z',
     'set -- a "b c" d; show "$@" $2; shift; show "$*" "${@:2}"; for x; do show "$x"; done',
     "a=1; a=2 show $a; (a=3); a=4 | true; show $a; { a=5; }; a+=6; show $a; unset a; show $a",

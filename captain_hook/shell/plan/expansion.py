@@ -76,7 +76,13 @@ class Expander:
                 keyed = any(element.raw.startswith("[") for element in part.elements)
                 return name, (self.evaluator.unknown(f"${name}"),) if keyed else items
         text = self.text(word.parts).partition("=")[2]
-        return name, (self.evaluator.unknown(f"${name}"),) if index else ("".join(old[:1]) + text, *old[1:])
+        if not index:
+            return name, ("".join(old[:1]) + text, *old[1:])
+        # Arrays are kept without gaps, so only an index within one, or just past it, is followed.
+        items, at = self.evaluator.lookup(self.state, name), index.strip("[]")
+        if appends or at not in map(str, range(len(items) + 1)):
+            return name, (self.evaluator.unknown(f"${name}"),)
+        return name, (*items[: int(at)], text, *items[int(at) + 1 :])
 
     def calculate(self, expression: str) -> None:
         for match in _ASSIGNED.finditer(expression):
