@@ -27,7 +27,7 @@ _EXPORTS = {
         SessionStartEvent StopEvent SubagentStartEvent SubagentStopEvent ToolHookEvent ToolRewriteEvent
         UserPromptSubmitEvent
     """,
-    "file": "File categorize_files read_json",
+    "file": "File categorize_files read_json read_text",
     "history.conditions": """
         EditedSource FromTeammate InPlanMode NON_SOURCE_SUFFIXES RanCommand ReadFile Regex
         RewritingExistingPlan TouchedFile UsedSkill UsedTool UserSaid Waiting skill_name_matches
@@ -38,7 +38,7 @@ _EXPORTS = {
     "langs": "LANG_GLOBS",
     "grammar": "has_nominal_subject is_past_predicate subject_kind",
     "language": "Clause NlpSignal Phrase",
-    "llm.calls": "ModelError model_ready",
+    "llm.calls": "ModelError model_ready reject_answer",
     "llm.classifier": """
         Binary BinaryAnswer DecideError Decision Label LabelAnswer Refused Score ScoreAnswer classify
     """,
@@ -48,12 +48,14 @@ _EXPORTS = {
     """,
     "llm.primitives": "llm_approve llm_gate llm_nudge prompt_check",
     "llm.verdicts": "GateVerdict NudgeVerdict PromptCheckVerdict SafetyVerdict",
+    "new_syntax": "parse_hook_source",
     "primitives.commands": "block_command warn_command",
     "primitives.nudge": "gate nudge",
     "primitives.permissions": "approve deny",
     "primitives.provision": "install_binary",
     "primitives.rewrite": "Rewritten WalkContext rewrite_command rewrite_command_occurrences set_tool_input",
     "prompt": "Prompt",
+    "registry": "Options",
     "settings": "HooksSettings build_settings",
     "signals": "Signal Signals",
     "state": "Deque DurableState SessionSlot SessionStore WorkflowState session_state workflow_state",

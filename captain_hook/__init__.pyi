@@ -73,7 +73,12 @@ from captain_hook.events import (
     ToolRewriteEvent as ToolRewriteEvent,
     UserPromptSubmitEvent as UserPromptSubmitEvent,
 )
-from captain_hook.file import File as File, categorize_files as categorize_files, read_json as read_json
+from captain_hook.file import (
+    File as File,
+    categorize_files as categorize_files,
+    read_json as read_json,
+    read_text as read_text,
+)
 from captain_hook.history.conditions import (
     EditedSource as EditedSource,
     FromTeammate as FromTeammate,
@@ -100,7 +105,11 @@ from captain_hook.grammar import (
     subject_kind as subject_kind,
 )
 from captain_hook.language import Clause as Clause, NlpSignal as NlpSignal, Phrase as Phrase
-from captain_hook.llm.calls import ModelError as ModelError, model_ready as model_ready
+from captain_hook.llm.calls import (
+    ModelError as ModelError,
+    model_ready as model_ready,
+    reject_answer as reject_answer,
+)
 from captain_hook.llm.classifier import (
     Binary as Binary,
     BinaryAnswer as BinaryAnswer,
@@ -135,6 +144,7 @@ from captain_hook.llm.verdicts import (
     PromptCheckVerdict as PromptCheckVerdict,
     SafetyVerdict as SafetyVerdict,
 )
+from captain_hook.new_syntax import parse_hook_source as parse_hook_source
 from captain_hook.primitives.commands import block_command as block_command, warn_command as warn_command
 from captain_hook.primitives.nudge import gate as gate, nudge as nudge
 from captain_hook.primitives.permissions import approve as approve, deny as deny
@@ -147,6 +157,7 @@ from captain_hook.primitives.rewrite import (
     set_tool_input as set_tool_input,
 )
 from captain_hook.prompt import Prompt as Prompt
+from captain_hook.registry import Options as Options
 from captain_hook.settings import HooksSettings as HooksSettings, build_settings as build_settings
 from captain_hook.signals import Signal as Signal, Signals as Signals
 from captain_hook.state import (

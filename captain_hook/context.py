@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from captain_hook import host
-from captain_hook.host.programs import RunGit, RunProgram
+from captain_hook.host.programs import Notify, RunGit, RunProgram
+from captain_hook.host.session import LeaveNote
 from captain_hook.registry import running_rule
 from captain_hook.util.lazy import lazy
 
@@ -168,6 +169,14 @@ class HookContext:
         return (
             None if names is None else frozenset(self.repo_root / name for name in names.split("\0") if name)
         )
+
+    def notify(self, title: str, body: str) -> bool:
+        """Show a desktop notification, and return whether a desktop showed it. Needs `notify`."""
+        return host.ask(Notify(title, body))
+
+    def leave_note(self, *, for_agent: str | None = None, for_user: str | None = None) -> None:
+        """Deliver text with the session's next event."""
+        host.ask(LeaveNote(for_agent, for_user))
 
     def call_llm(self, prompt: Any, *args: Any, **options: Any) -> Any:
         """Ask a model, and return its text or a validated `response_model`. Needs `llm`."""

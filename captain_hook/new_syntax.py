@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 import re
 import typing
+import warnings
 from collections.abc import Callable
 from importlib.util import decode_source
 from itertools import pairwise
@@ -32,6 +33,15 @@ def complete_typing() -> None:
     """Let `from typing import override` and its like work."""
     for name in _NEW_IN_TYPING:
         vars(typing).setdefault(name, getattr(typing_extensions, name))
+
+
+def parse_hook_source(source: bytes) -> ast.Module:
+    """A hook file's tree, to be inspected. Raises `SyntaxError` for anything that would not load."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return parse_hook_file(source)[0]
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "it is nested too deeply") from error
 
 
 def parse_hook_file(source: bytes, path: str = "<unknown>") -> tuple[ast.Module, dict[str, Any]]:

@@ -102,6 +102,11 @@ class SessionStore:
         """True only the first time that this session presents `key`."""
         return bool(self.unseen([key], scope=scope))
 
+    def at_most(self, times: int, *, scope: str) -> bool:
+        """True for this session's first `times` calls with this scope, also when they run in parallel."""
+        # One mark a call, each set atomically: unlike a counter, this cannot be damaged into a fresh start.
+        return any(self.once(str(number), scope=scope) for number in range(times))
+
     def unseen(self, keys: Iterable[str], *, scope: str | None = None) -> list[str]:
         """Those of `keys` that are new to this session, which are then marked as seen."""
         distinct = list(dict.fromkeys(keys))

@@ -36,6 +36,11 @@ def model_ready(service: Literal["default", "cerebras", "jev"] = "default") -> b
     return ask(wire.ModelIsReady(service))
 
 
+def reject_answer(why: str) -> None:
+    """Log the model's last answer as a failed call."""
+    ask(wire.RejectCompletion(why))
+
+
 def call_llm(
     ctx: HookContext,
     prompt: str | Prompt,
@@ -100,7 +105,7 @@ def complete(prompt: Prompt, response_model: type[BaseModel] | None, **request: 
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, f['loc'])) or 'reply'}: {f['msg']}" for f in error.errors())
         detail = f"the answer is not a {response_model.__name__} ({faults})"
-        ask(wire.RejectCompletion(detail))
+        reject_answer(detail)
         raise ModelError(detail, "invalid") from error
 
 

@@ -5,25 +5,15 @@ from __future__ import annotations
 import ast
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from captain_hook.new_syntax import parse_hook_file
+from captain_hook.new_syntax import parse_hook_source
 from capthook.packs.tree import TreeReader
 from capthook.packs.watch import Watch
 
 # `.claude` and the project, as seen from `.claude/hooks`.
 IMPORT_ROOTS = ("..", "../..")
-
-
-def parse_source(data: bytes) -> ast.Module:
-    """Raises `SyntaxError` for anything that Python could not load."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse_hook_file(data)[0]
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error) or "it is nested too deeply") from error
 
 
 def add_project_modules(reader: TreeReader, root: Path, watch: Watch) -> None:
@@ -39,7 +29,7 @@ def add_project_modules(reader: TreeReader, root: Path, watch: Watch) -> None:
 
 def _imported_files(name: str, data: bytes) -> Iterator[str]:
     try:
-        nodes = list(ast.walk(parse_source(data)))
+        nodes = list(ast.walk(parse_hook_source(data)))
     except SyntaxError:
         return
     for node in nodes:

@@ -154,3 +154,23 @@ def test_a_file_may_look_programs_up_and_import_the_project_as_it_loads(shared):
 
     assert answer.context == f"found {tool}"
     assert "local" not in answer.told_user
+
+
+def test_a_note_rides_on_the_next_event_and_a_notification_takes_a_grant(shared):
+    desktop = shared.root / "desktop"
+    for notifier in ("notify-send", "osascript"):
+        shared.program(notifier, f'echo "$*" >> {desktop}')
+    source = """
+        @on(Event.PostToolUse, only_if=[Runs("make")])
+        def built(evt):
+            evt.ctx.leave_note(for_agent="It is built")
+            evt.ctx.notify("Build", "It has ended")
+        """
+    shared.hooks(source)
+    before = [shared.bash("make", "PostToolUse"), shared.bash("ls")]
+    assert any("It is built" in answer.context for answer in before)
+    assert not desktop.exists()
+
+    shared.hooks(source, grant=["notify"])
+    shared.bash("make", "PostToolUse")
+    assert "It has ended" in desktop.read_text()

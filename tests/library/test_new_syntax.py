@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from captain_hook.new_syntax import NESTING_LIMIT, SOURCE_LIMIT
-from capthook.packs.imports import parse_source
+from captain_hook.new_syntax import NESTING_LIMIT, SOURCE_LIMIT, parse_hook_source
 
 TYPES = """
 from __future__ import annotations
@@ -86,7 +85,7 @@ def test_a_real_mistake_is_still_named_by_its_line(bench, mistake):
 
 
 def test_the_audit_sees_the_code_that_will_run():
-    assert "os.system('x')" in ast.unparse(parse_source(b'type A = int\nf"{os.system("x")}"'))
+    assert "os.system('x')" in ast.unparse(parse_hook_source(b'type A = int\nf"{os.system("x")}"'))
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="this Python reads the syntax itself")
@@ -95,7 +94,7 @@ def test_size_and_nesting_are_limited():
         return b'f"{' * depth + b'"a"' + b'}"' * depth
 
     padding = b"#" * (SOURCE_LIMIT - 100) + b"\n"
-    assert parse_source(padding + nested(NESTING_LIMIT)).body
+    assert parse_hook_source(padding + nested(NESTING_LIMIT)).body
     for source in (padding * 2 + nested(1), nested(NESTING_LIMIT + 1), b"#\n" * 50_000 + nested(1)):
         with pytest.raises(SyntaxError):
-            parse_source(source)
+            parse_hook_source(source)

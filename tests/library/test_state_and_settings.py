@@ -161,3 +161,10 @@ def test_a_program_is_sought_in_the_plugin_then_the_extra_folders_then_the_path(
         assert resolve_binary("sh", extra_dirs=[extra.parent]) == str(program)
     assert resolve_binary("capthook-no-such-program") is None
     assert (resolve_project_dir(), reqenv.getenv("UNSET", "x"), reqenv.seconds_left()) == ("/p", "x", 5)
+
+
+def test_a_ration_runs_out_in_its_own_scope_only(bench):
+    store = bench.event().ctx.s
+
+    assert [store.at_most(2, scope="judge") for _ in range(3)] == [True, True, False]
+    assert store.at_most(1, scope="other")

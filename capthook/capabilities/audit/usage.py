@@ -11,9 +11,9 @@ from itertools import takewhile
 
 import msgspec
 
+from captain_hook.new_syntax import parse_hook_source
 from capthook.capabilities.audit import signs
 from capthook.capabilities.vocabulary import Cap, Capability
-from capthook.packs.imports import parse_source
 from capthook.text import shorten
 
 CODE_SHOWN = 80
@@ -52,7 +52,7 @@ def scan_sources(files: Mapping[str, bytes], *, local: bool = False) -> Usage:
     while pending:
         name = pending.pop()
         try:
-            module = _Module(name, parse_source(files[name]))
+            module = _Module(name, parse_hook_source(files[name]))
         except SyntaxError as error:
             usage.errors.append(Remark(name, error.lineno or 1, f"is not valid Python: {error.msg}"))
             continue

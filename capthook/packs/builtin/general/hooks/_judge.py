@@ -41,8 +41,8 @@ def is_likely(evt: BaseHookEvent, question: str, *, odds: float, calls: int, **e
 
 def _may_ask(evt: BaseHookEvent, calls: int, evidence: dict[str, str | None]) -> bool:
     """The same evidence is judged once."""
-    once, digest = evt.ctx.s.once, hashlib.sha256(ascii(evidence).encode()).hexdigest()
-    return once(digest, scope=evt.rule_id) and any(once(str(n), scope=evt.rule_id) for n in range(calls))
+    digest = hashlib.sha256(ascii(evidence).encode()).hexdigest()
+    return evt.ctx.s.once(digest, scope=evt.rule_id) and evt.ctx.s.at_most(calls, scope=evt.rule_id)
 
 
 def _with_evidence(prompt: Prompt, evidence: dict[str, str | None]) -> Prompt:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-from captain_hook import BaseHookEvent, ModelError, Prompt
-from captain_hook.host import ask
-from captain_hook.host.models import RejectCompletion
+from captain_hook import BaseHookEvent, ModelError, Prompt, reject_answer
 
 PROSE_CHARACTERS = 200
 PROMPT_CHARACTERS = 800
@@ -56,5 +54,5 @@ def reworded(evt: BaseHookEvent, reply: str) -> str:
         return reply
     rewrite = answer.strip().removeprefix("<reply>").removesuffix("</reply>").strip()
     if not rewrite:
-        ask(RejectCompletion("the rewrite of a reply was empty"))
+        reject_answer("the rewrite of a reply was empty")
     return rewrite if keeps_facts(reply, rewrite) else reply

@@ -7,9 +7,8 @@ import os
 from itertools import islice
 from pathlib import Path
 
-from captain_hook import BaseHookEvent, File
+from captain_hook import BaseHookEvent, File, read_text
 from captain_hook.ast_grep import lang_for_path
-from captain_hook.file import read_text
 
 FILES_LIMIT = 100
 FILE_BYTES_LIMIT = 200_000

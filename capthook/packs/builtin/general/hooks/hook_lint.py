@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
 
 import captain_hook
-from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Tool, Warn, on
+from captain_hook import Allow, BaseHookEvent, Event, HookResult, Input, Tool, Warn, on, parse_hook_source
 
 HOOK_FOLDERS = (".claude/hooks/", "capt-hook/hooks/")
 RULES = {"hook", "on", "nudge", "gate", "block_command", "warn_command", "llm_gate", "llm_nudge", "deny"}
@@ -24,14 +23,21 @@ def is_exported(name: str) -> bool:
     return name == "*" or hasattr(__import__("captain_hook", fromlist=[name]), name)
 
 
+def imported(node: ast.Import | ast.ImportFrom) -> set[str]:
+    names = {each.name for each in node.names}
+    return (
+        names
+        if isinstance(node, ast.Import)
+        else {node.module or "", *(f"{node.module}.{name}" for name in names)}
+    )
+
+
 def faults_of(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.ImportFrom(module=captain_hook.__name__, names=names):
             yield from (f"captain_hook has no `{each.name}`" for each in names if not is_exported(each.name))
-        case ast.ImportFrom(module=name, level=0) | ast.Import(names=[ast.alias(name=name), *_]) if (
-            name in NETWORK
-        ):
-            yield f"a hook has no network, so `{name}` will fail"
+        case ast.Import() | ast.ImportFrom(level=0):
+            yield from (f"a hook has no network, so `{name}` will fail" for name in NETWORK & imported(node))
         case ast.Call(func=ast.Name(id="print")):
             yield "nobody sees `print`: return `evt.warn(...)`"
         case ast.Call(func=ast.Name(id=name), keywords=keywords) if name in RULES:
@@ -41,12 +47,9 @@ def faults_of(node: ast.AST) -> Iterator[str]:
 
 def findings(source: str) -> list[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = parse_hook_source(source.encode(errors="replace"))
     except SyntaxError as error:
-        return [f"line {error.lineno}: {error.msg}"]
-    except (ValueError, RecursionError, MemoryError):
-        return []
+        return [f"line {error.lineno or 1}: {error.msg}"]
     found = sorted(
         (getattr(node, "lineno", 0), fault) for node in ast.walk(tree) for fault in faults_of(node)
     )
@@ -65,6 +68,9 @@ def findings(source: str) -> list[str]:
         _written("nudge('a'"): Warn("line 2: '\\(' was never closed"),
         _written("from captain_hook import Nudge"): Warn("no `Nudge`"),
         _written("import requests\nprint(1)"): Warn("no network.*\n.*`print`"),
+        _written("import os, socket"): Warn("`socket` will fail"),
+        _written("from urllib import request"): Warn("`urllib.request` will fail"),
+        _written("type Names = list[str]"): Allow(),
         _written("from captain_hook import style\nnudge('a', tests=CASES)"): Allow(),
         Input(file=".claude/hooks/other_tool.py", content="print(1)"): Allow(),
         Input(file="app.py", content="import captain_hook\nprint(1)"): Allow(),

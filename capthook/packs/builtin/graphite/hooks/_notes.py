@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Unpack
 
-from captain_hook import BaseHookEvent, Event, HookResult, LambdaCondition, Tool, on
-from captain_hook.registry import Options
+from captain_hook import BaseHookEvent, Event, HookResult, LambdaCondition, Options, Tool, on
 
 from ._repository import Repository, graphite_repository
 from ._steps import Step, steps

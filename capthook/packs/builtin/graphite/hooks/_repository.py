@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from pydantic import Field
 
 from captain_hook import BaseHookEvent, DurableState, HostError
 
@@ -31,7 +32,7 @@ class LookupFailed(Exception):
 class Lanes(DurableState, scope="global"):
     """ccx's verdict and when it expires, by the git folder that a repository's worktrees share."""
 
-    verdicts: dict[str, tuple[str, float]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    verdicts: dict[str, tuple[str, float]] = Field(default_factory=dict)
 
     def current(self, repository: str) -> str | None:
         lane, expires = self.verdicts.get(repository, ("", 0))
@@ -88,9 +89,8 @@ def graphite_repository(evt: BaseHookEvent, folder: Path | None) -> Repository |
     has_ccx = shutil.which("ccx") is not None
     if not has_ccx and shutil.which("gt") is None:
         return None
-    places = (evt.ctx.git("-C", str(folder), "rev-parse", "--show-toplevel", "--git-common-dir") or "").split(
-        "\n"
-    )
+    answer = evt.ctx.git("-C", str(folder), "rev-parse", "--show-toplevel", "--git-common-dir")
+    places = (answer or "").split("\n")
     if len(places) < 2:
         return None
     repository = Repository(evt, folder / places[0], os.path.realpath(folder / places[1]), has_ccx)

@@ -62,9 +62,7 @@ def is_shim(evt: BaseHookEvent) -> bool:
 def rationed(check: Callable[[BaseHookEvent], object]) -> Callable[[BaseHookEvent], bool]:
     """A fire cap does not bound the calls that find nothing, so they are counted here."""
     return lambda evt: bool(
-        check(evt)
-        and model_ready()
-        and any(evt.ctx.s.once(str(call), scope=evt.rule_id) for call in range(CALLS_PER_RULE))
+        check(evt) and model_ready() and evt.ctx.s.at_most(CALLS_PER_RULE, scope=evt.rule_id)
     )
 
 

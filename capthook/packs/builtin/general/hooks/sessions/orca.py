@@ -8,9 +8,8 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any
 
-from captain_hook import BaseHookEvent
+from captain_hook import BaseHookEvent, HostError
 from captain_hook.cmd import Run, Value, evaluate, read_options
-from captain_hook.host import HostError
 from captain_hook.util import reqenv
 
 from .created import past_calls

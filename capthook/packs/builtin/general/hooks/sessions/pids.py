@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from captain_hook import processes
+from captain_hook import HostError, processes
 from captain_hook.cmd import Given, Kind, Run, Value, read_options
-from captain_hook.host import HostError
 from captain_hook.processes import Process
 
 from .offence import Offence, one_target, shown
