@@ -34,6 +34,8 @@ from capthook.supervisor.upgrade import Installation
 DRAIN_SECONDS = 2
 ACCEPT_RETRY_SECONDS = 0.05
 SOCKET_CHECK_SECONDS = 2
+# A larger one is read in a thread, so that other sessions are answered meanwhile.
+LARGE_PAYLOAD_BYTES = 1024 * 1024
 log = logging.getLogger(__name__)
 
 
@@ -132,8 +134,11 @@ class Server:
         self._calls += 1
         if request.payload is None:
             raise BadEvent(f"the payload is larger than {PAYLOAD_LIMIT >> 20} MB")
-        payload, env = read_payload(request.event, request.payload), _environment(request.env)
-        sessions = self._engine.sessions
+        if len(request.payload) > LARGE_PAYLOAD_BYTES:
+            payload = await trio.to_thread.run_sync(read_payload, request.event, request.payload)
+        else:
+            payload = read_payload(request.event, request.payload)
+        env, sessions = _environment(request.env), self._engine.sessions
         session = await sessions.open(payload.session_id, real_project(payload.project(env, request.cwd)))
         await sessions.anchor(
             session, pid, env.get(AGENT_PID_VARIABLE), again=request.event == "SessionStart"
