@@ -1,5 +1,6 @@
 """Plain descriptions of a pack and its rules, which cross between a worker and its supervisor."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -11,6 +12,8 @@ Timing = Literal["now", "async", "later"]
 Circumstance = Literal["subagent", "bypass"]
 # The name that every MCP tool also answers to.
 ANY_MCP_TOOL = "mcp__*"
+# The program's name in place of the library's. Such a file is meant as rules, so it must not be passed over.
+MISNAMED_IMPORT = re.compile(rb"^(?:\xef\xbb\xbf)?(?:from|import) +(capt_?hook|captainhook)\b", re.MULTILINE)
 
 
 class PackSource(msgspec.Struct, frozen=True):

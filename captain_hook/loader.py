@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 import captain_hook
-from captain_hook.catalog import LoadFailure, PackSource
+from captain_hook.catalog import MISNAMED_IMPORT, LoadFailure, PackSource
 from captain_hook.importer import PackImporter
 from captain_hook.llm.classifier import install_spawnllm
 from captain_hook.logs import route_loguru
@@ -62,6 +62,7 @@ def load_pack(source: PackSource) -> LoadedPack:
     with collecting(registry):
         for file in _hook_files(importer.sources, local):
             try:
+                _check_library_name(importer.sources[file])
                 module = import_module(importer.module_name(file))
                 if file == CONF:
                     pack.settings = SettingsSource(settings_class(module))
@@ -110,7 +111,13 @@ def _is_hook_file(file: str, source: bytes, local: bool) -> bool:
     ):
         return False
     # `.claude/hooks` is also where people keep scripts for other tools, which must never run here.
-    return not _OPTS_OUT.search(source) and (not local or _USES_LIBRARY.search(source) is not None)
+    is_ours = not local or _USES_LIBRARY.search(source) or MISNAMED_IMPORT.search(source)
+    return bool(is_ours) and not _OPTS_OUT.search(source)
+
+
+def _check_library_name(source: bytes) -> None:
+    if b"captain_hook" not in source and (wrong := MISNAMED_IMPORT.search(source)):
+        raise ImportError(f"rules import from `captain_hook`, not from `{wrong[1].decode()}`")
 
 
 def _is_named_in(modules: list[ModuleType], kind: type) -> bool:
@@ -130,6 +137,8 @@ def _failure(error: BaseException, file: str, folder: Path, registry: Registry) 
     elif isinstance(error, ImportError) and (unknown := _UNKNOWN_NAME.match(text)):
         close = difflib.get_close_matches(unknown[1], dir(captain_hook), n=1)
         text = f"{unknown[0]}{f': did you mean {close[0]}?' if close else ''}"
+    elif isinstance(error, ModuleNotFoundError) and text == f"No module named {error.name!r}":
+        text += ": rules run on capthook's own Python, without your project's packages"
     own = [place for place in places if Path(place[0]).is_relative_to(folder)]
     place, line = own[-1] if own else (file, None)
     shown = registry.shown(place)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -35,4 +37,17 @@ def load_config(path: Path) -> Config:
     except FileNotFoundError:
         return Config()
     except msgspec.ValidationError as error:
-        raise UnreadableFile(f"{path} has a wrong setting: {error}") from error
+        raise UnreadableFile(f"{path} has a wrong setting: {_in_plain_words(error)}") from error
+
+
+def _in_plain_words(error: msgspec.ValidationError) -> str:
+    unknown = re.search(r"unknown field `(.*?)`", str(error))
+    if unknown is None:
+        return str(error).replace(" - at `$.", " for `")
+    places = {
+        **{name: f"`{name}` at the top of the file" for name in Config.__struct_fields__},
+        **{name: f"`{name}` under [models]" for name in ModelConfig.__struct_fields__},
+        "models": "[models]",
+    }
+    close = difflib.get_close_matches(unknown[1], places, 1)
+    return f"`{unknown[1]}` is not known there" + (f" (try {places[close[0]]})" if close else "")

@@ -83,6 +83,8 @@ class Runs(CommandCondition):
     """Some command of the line starts with these words, behind any wrapper or path. Quoted text is data."""
 
     def __init__(self, *argv: str) -> None:
+        if len(argv) == 1 and not argv[0].startswith("/"):
+            argv = tuple(argv[0].split())
         self.argv = argv
         self.only_programs = (normalize_executable(argv[0]),) if argv else None
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import time
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import click
@@ -24,11 +26,23 @@ class Duration(click.ParamType[float]):
         return seconds
 
 
+class Moment(click.ParamType[float]):
+    """A date, or a length of time before now, as seconds since the epoch."""
+
+    name = "when"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(value).timestamp()
+        with suppress(click.BadParameter):
+            return time.time() - DURATION.convert(value, param, ctx)
+        raise click.BadParameter(f"{value!r} is not a time such as 2h or 7d, or a date such as 2026-12-24")
+
+
 DURATION = Duration()
-# Its value is a time since the epoch.
 since_option = click.option(
     "--since",
-    type=DURATION,
-    callback=lambda context, parameter, seconds: time.time() - seconds if seconds else 0,
-    help="Only this far back, such as 2h or 7d.",
+    type=Moment(),
+    callback=lambda context, parameter, moment: moment or 0,
+    help="Only this far back: 2h, 7d or 2026-12-24.",
 )

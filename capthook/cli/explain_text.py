@@ -17,7 +17,7 @@ from capthook.text import counted, duration, shorten
 
 PROGRAMS_SHOWN = 20
 LINE_SHOWN = 400
-NAME_WIDTH = 20
+NAME_WIDTH = 32
 _NEEDS_QUOTES = re.compile(r"""[\s'"\\;&|<>()]|^$""")
 _HEADLINES = {
     "deny": "Denied",

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
+import io
+import os
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -20,6 +24,9 @@ SECTIONS = {
     "Overrule them": ("ticket", "pause", "resume"),
     "The supervisor": ("status", "service", "serve", "run"),
 }
+SUMMARY_LIMIT = 200
+# What a shell reports for a program that Ctrl-C ended.
+INTERRUPTED = 130
 
 
 class Commands(click.Group):
@@ -30,7 +37,18 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        for each in command.commands.values() if isinstance(command, click.Group) else ():
+            # Left to itself, click cuts a summary off where it could fold it.
+            each.short_help = each.get_short_help_str(SUMMARY_LIMIT)
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        match args:
+            case ["help", *names]:
+                args = [*names, "--help"]
+            case ["version"]:
+                args = ["--version"]
+        return super().parse_args(ctx, args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -47,15 +65,51 @@ class Commands(click.Group):
             found = [(name, command) for name in names if (command := self.get_command(ctx, name))]
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name.ljust(width), each.get_short_help_str(200)) for name, each in found]
+                    [(name.ljust(width), each.get_short_help_str(SUMMARY_LIMIT)) for name, each in found]
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
+        _accept_any_text()
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None
+        except BaseExceptionGroup as errors:
+            if not errors.subgroup(KeyboardInterrupt):
+                raise
+            raise SystemExit(INTERRUPTED) from None
         except CapthookError as error:
-            click.echo("capthook: " + printable(str(error), keep="\n"), err=True)
-            ctx.exit(1)
+            trouble = str(error)
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly when the reader has gone.
+                raise
+            trouble = _describe(error)
+            _drop_unwritable_output()
+        click.echo("capthook: " + printable(trouble, keep="\n"), err=True)
+        raise SystemExit(1)
+
+
+def _accept_any_text() -> None:
+    if sys.stdout is None:
+        sys.stdout = io.StringIO()
+    elif isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _describe(error: OSError) -> str:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "the current folder has been removed. `cd` to another, and try again."
+    return f"the command did not finish: {error}."
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again as it exits, and print that failure too."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

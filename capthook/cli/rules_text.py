@@ -31,7 +31,7 @@ def show(health: Health, *, verbose: bool) -> None:
         if builtins := sum(map(_is_builtin, silent)):
             say(f"\n{counted(builtins, 'builtin rule')} never fired. --verbose lists every rule.", "dim")
         _list_names("Switched off", [rule for rule in health.rules if rule.off])
-    _show_concerns("May be waiting for something", [each for each in health.concerns if not each.sure], "")
+    _show_concerns("May be fine", [each for each in health.concerns if not each.sure], "")
     _show_concerns("Needs a look", [each for each in health.concerns if each.sure], "yellow")
     for problem in health.problems:
         say()

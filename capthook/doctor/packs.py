@@ -21,7 +21,7 @@ from capthook.insight.inventory import Inventory, read_inventory
 from capthook.insight.records import open_log
 from capthook.insight.usage import read_usage
 from capthook.packs.discovery import Discovery
-from capthook.packs.reading import Reading
+from capthook.packs.reading import Reading, hooks_above
 from capthook.paths import Paths
 from capthook.sandbox.confine import available
 from capthook.text import counted
@@ -39,6 +39,9 @@ def check_packs(project: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
     yield from list(_waiting(discovery.readings(project))) or [
         Finding("grants", "ok", "No pack waits for a decision.")
     ]
+    if Path.cwd() != project and hooks_above(Path.cwd(), paths.home) == project:
+        detail = f"The hooks of {project} do not apply to a session that starts in this subfolder."
+        yield Finding("folder", "warn", detail, "Start Claude Code in the project's own folder.")
     try:
         config = load_config(paths.config)
     except UnreadableFile as error:

@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from capthook.claude.events import TIMEOUTS
 from capthook.claude.samples import ATTENDED, tool_event
 from capthook.claude.settings import command_line, read_settings, registered_groups, user_settings
 from capthook.paths import Paths
+from capthook.supervisor.lifts import OFFER
 from capthook.text import printable
 
 # Each meets another rule, since the user may have switched one off.
@@ -57,11 +59,13 @@ def send(argv: Sequence[str], command: str, project: Path, environ: Mapping[str,
 
 
 def first_answer(argv: Sequence[str], project: Path, environ: Mapping[str, str]) -> Trial:
-    """The first trial that was not simply let through, or else the last."""
+    """The first trial that was not simply let through, or else the very first."""
+    passed = []
     for command in DANGEROUS:
         if (trial := send(argv, command, project, environ)).decision not in ("none", "allow"):
-            break
-    return trial
+            return trial
+        passed.append(trial)
+    return passed[0]
 
 
 def main() -> None:
@@ -72,7 +76,9 @@ def main() -> None:
     print(f"Asking through {paths.socket}, as Claude Code will (nothing is run):\n  $ {trial.command}")
     if trial.decision != "deny":
         sys.exit(f"  NOT refused ({trial.decision}). {printable(trial.reason)}\nRun `capthook doctor`.")
-    print("  Refused: " + printable(trial.reason, keep="\n"))
+    reason = printable(trial.reason.partition(OFFER)[0].strip(), keep="\n")
+    print(textwrap.indent(f"Refused: {reason}", "  "))
+    print("\nClaude Code is guarded. To add a rule of your own, run `capthook init` in a project.")
 
 
 if __name__ == "__main__":

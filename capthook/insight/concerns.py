@@ -6,6 +6,8 @@ import difflib
 import re
 import shlex
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -20,9 +22,10 @@ from capthook.text import counted, shorten
 
 LIFTS = 2
 CONFIRMATIONS, CONFIRMED_SHARE = 5, 0.9
-DIFFERENT_REFUSALS, REFUSED_SHARE = 5, 0.5
+DIFFERENT_REFUSALS, REFUSED_SHARE = 5, 0.2
 SUBJECT_SHOWN = 80
 Kind = Literal["lifted", "confirmed", "broad", "failing", "unknown tool", "stale path", "ignored path"]
+_EVIDENCE = {"lifted": "lifted", "confirmed": "confirmed", "broad": "block", "failing": "error"}
 _MCP_NAME = re.compile(r"mcp__[\w-]+__[\w-]+|(?!mcp__)[a-z][\w-]*")
 
 
@@ -33,7 +36,7 @@ class Concern(msgspec.Struct, frozen=True):
     kind: Kind
     detail: str
     fix: str
-    # False where the rule may be waiting for a tool or a kind of file that has yet to turn up.
+    # False where the rule may be waiting for a tool or a file, or may have been mended since.
     sure: bool = True
 
 
@@ -44,7 +47,11 @@ def find_concerns(inventory: Inventory, usage: Usage) -> list[Concern]:
     fits = search(inventory.project, {glob for listed in authored for glob in listed.rule.paths})
     mapped = (name for pack in inventory.loaded for name in pack.tools)
     tools = {*TOOLS, *ALIASES, *usage.tools_seen, *map(bare_name, usage.tools_seen), *mapped, ANY_MCP_TOOL}
-    concerns = [found for each in rules for found in _from_use(each, usage.rules[each.key], usage)]
+    concerns = [
+        _unless_mended(found, each, usage.rules[each.key], inventory.project)
+        for each in rules
+        for found in _from_use(each, usage.rules[each.key], usage)
+    ]
     for listed in authored:
         found = [*_from_tools(listed, tools), *_from_paths(listed, fits)]
         concerns += [concern for concern in found if concern.sure or listed.pack.kind == "local"]
@@ -72,9 +79,20 @@ def _from_use(listed: Listed, used: RuleUsage, usage: Usage) -> Iterator[Concern
         calls = max(usage.tool_calls[tool], count)
         if tool in EVERYDAY_TOOLS and different >= DIFFERENT_REFUSALS and count >= REFUSED_SHARE * calls:
             yield _about(listed, "broad", f"It refused {count} of the agent's {calls} {tool} calls.", remedy)
-    if said["error"]:
+    # A missing grant is no fault of the rule, and the audit and `doctor` report it until it is settled.
+    if said["error"] and not (used.latest["error"][2] or "").startswith("CapabilityError"):
         detail = f"It failed {counted(said['error'], 'time')}, last with {used.latest['error'][2]}"
         yield _about(listed, "failing", detail, f"See `capthook log --rule {name} --verdict error -v`.")
+
+
+def _unless_mended(concern: Concern, listed: Listed, used: RuleUsage, project: Path) -> Concern:
+    """The log goes on showing what a local rule did before it was edited."""
+    with suppress(OSError):
+        last_seen = used.latest[_EVIDENCE[concern.kind]][0]
+        if listed.pack.kind == "local" and (project / listed.rule.file).stat().st_mtime > last_seen:
+            fix = f"Its file has changed since. If the rule has not: {concern.fix}"
+            return msgspec.structs.replace(concern, fix=fix, sure=False)
+    return concern
 
 
 def _latest_call(used: RuleUsage, verdict: str) -> str:

@@ -12,9 +12,17 @@ from capthook.capabilities.grants import Grant, GrantFile, grant_command
 from capthook.claude.roster import MANAGED_DIR, read_roster
 from capthook.packs.activation import ManifestFinder
 from capthook.packs.pack import ActivePacks, Pack
-from capthook.packs.reading import Reading, read_pack
+from capthook.packs.reading import Reading, hooks_above, read_pack
 from capthook.packs.repository import find_repository
-from capthook.packs.sites import BUILTIN_DIR, Site, builtin_sites, holds_home, local_site, plugin_site
+from capthook.packs.sites import (
+    BUILTIN_DIR,
+    LOCAL_HOOKS,
+    Site,
+    builtin_sites,
+    holds_home,
+    local_site,
+    plugin_site,
+)
 from capthook.packs.watch import Watch
 from capthook.paths import Paths
 from capthook.text import printable
@@ -100,10 +108,18 @@ class Discovery:
         return ActivePacks(
             packs=packs,
             problems=tuple(map(printable, (*problems, *_collisions(packs)))),
-            notices=(*faults, *_waiting_notice(readings)),
+            notices=(*faults, *_waiting_notice(readings), *self._subfolder_notice(project, packs)),
             faults=tuple(faults),
             dormant=dict(_dormant(readings, project, watch)),
         )
+
+    def _subfolder_notice(self, project: Path, packs: Iterable[Pack]) -> Iterator[str]:
+        has_own = any(pack.kind == "local" for pack in packs)
+        if not has_own and (above := hooks_above(project, self._paths.home)):
+            yield printable(
+                f"capthook: the rules in {above / LOCAL_HOOKS} do not apply to a session that starts in a "
+                f"subfolder. To have them, start Claude Code in {above}."
+            )
 
     def _read(self, site: Site, grant: Grant | None, before: Reading | None) -> Reading:
         grant = grant or Grant(site.id, site.origin)

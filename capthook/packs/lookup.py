@@ -62,7 +62,8 @@ class Shelf:
                 f"{name} is a path, and only an installed pack has grants. Install the plugin, "
                 "then name it as `capthook pack list` does."
             )
-        close = matches or difflib.get_close_matches(name, ids, n=2)
+        spellings = {form: full for full in ids for form in (full, *short_forms(full))}
+        close = matches or sorted({spellings[form] for form in difflib.get_close_matches(name, spellings, 2)})
         advice = (
             f"Did you mean {' or '.join(close)}?" if close else "`capthook pack list` shows those that are."
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from captain_hook.catalog import MISNAMED_IMPORT
 from capthook.capabilities.grants import Grant
 from capthook.capabilities.vocabulary import Cap, Capabilities, Capability
 from capthook.claude.roster import BOOKKEEPING, PLUGIN_JSON
@@ -15,7 +16,8 @@ from capthook.files import read_json
 from capthook.packs.imports import add_project_modules
 from capthook.packs.manifest import SIGNALLER, Manifest, read_manifest
 from capthook.packs.pack import Pack
-from capthook.packs.sites import PACK_FOLDER, Site, holds_home
+from capthook.packs.repository import find_repository
+from capthook.packs.sites import LOCAL_HOOKS, PACK_FOLDER, Site, holds_home
 from capthook.packs.tree import Tree, TreeReader
 from capthook.packs.watch import Watch
 from capthook.text import encodable
@@ -231,6 +233,17 @@ def _readable(reading: Reading, name: str) -> bool:
     return entry is not None
 
 
+def hooks_above(folder: Path, home: Path) -> Path | None:
+    """The nearest folder above this one, within its repository, that has local hooks."""
+    repository = find_repository(folder)
+    for above in folder.parents:
+        if not repository or not above.is_relative_to(repository.top) or holds_home(above, home):
+            break
+        if _holds_hook_files(above / LOCAL_HOOKS):
+            return above
+    return None
+
+
 def _mentions_library(reading: Reading) -> bool:
     root, tree = reading.site.root, reading.tree
     unread = [name for name, entry in tree.entries.items() if entry.data is None] + [""] * bool(tree.overflow)
@@ -262,7 +275,8 @@ def _start_of(file: Path) -> bytes:
 
 def _is_hook_file(data: bytes) -> bool:
     # Without its NULs a UTF-16 file is recognised too, and then reported rather than passed over.
-    return b"captain_hook" in data.replace(b"\0", b"")
+    text = data.replace(b"\0", b"")
+    return b"captain_hook" in text or MISNAMED_IMPORT.search(text) is not None
 
 
 def _in_use(name: str) -> bool:

@@ -94,4 +94,5 @@ def _rewrites(outcome: Outcome) -> bool:
 
 
 def _sentence(text: str, end: str = ".") -> str:
-    return f"capthook: {printable(shorten(text, TEXT_LIMIT)).rstrip('.')}{end}"
+    words = printable(shorten(text, TEXT_LIMIT)).rstrip(".")
+    return f"capthook: {words}{'' if words.endswith('?') else end}"

@@ -34,6 +34,7 @@ def test_help_fits_a_terminal_and_its_examples_name_real_commands_and_options(pa
 
     assert examples
     assert max(map(len, text.splitlines())) <= 80
+    assert not re.search(r"[a-z]\.\.\.$", text, re.MULTILINE), "a summary is cut off"
     for words in map(shlex.split, examples):
         named = next(ALL[each] for size in (3, 2) if (each := " ".join(words[:size])) in ALL)
         options = {name for parameter in named.command.params for name in parameter.opts}

@@ -115,7 +115,7 @@ def test_a_plugin_that_dispatches_too_is_found(home):
 def test_a_registered_command_that_does_not_work_is_found(home):
     assert failures(check_supervisor, home) == {}
     change(home, lambda s: ours(s).update(command=shutil.which("true")))
-    assert "let through" in failures(check_supervisor, home)["call"]
+    assert "`git push --force origin main` was let through" in failures(check_supervisor, home)["call"]
 
 
 def test_version_skew_is_found(home, monkeypatch):

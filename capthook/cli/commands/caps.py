@@ -44,7 +44,9 @@ def command() -> None:
 @click.argument("target", metavar="[PACK|DIR]", required=False)
 @json_option
 def audit_command(target: str | None, as_json: bool) -> None:
-    """Show what packs declare, hold, use and were refused. No pack code is run.
+    """Show what packs declare, hold, use and were refused.
+
+    No pack code is run.
 
     Exits with 1 when a pack needs a decision or cannot be read.
 
@@ -87,7 +89,7 @@ def audit_command(target: str | None, as_json: bool) -> None:
     "--follow-updates", is_flag=True, help="Keep high-risk capabilities when the pack's files change."
 )
 def grant_subcommand(name: str, given: tuple[str, ...], yes: bool, follow_updates: bool) -> None:
-    """Give a pack the capabilities that it declares, or those that you name.
+    """Give a pack what it declares, or what you name.
 
     PACK is a runtime id from `capthook pack list`, or `local` for this project's own hooks.
 
@@ -120,7 +122,9 @@ def grant_subcommand(name: str, given: tuple[str, ...], yes: bool, follow_update
 @pack_argument
 @capabilities_argument
 def decline_subcommand(name: str, given: tuple[str, ...]) -> None:
-    """Say no to what a pack waits for, so that you are not asked about it at each session start.
+    """Say no to what a pack waits for.
+
+    You are then no longer asked about it at each session start.
 
     \b
     Examples:

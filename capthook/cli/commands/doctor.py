@@ -41,7 +41,7 @@ def command(as_json: bool) -> None:
             show(finding)
     failures = sum(finding.status == "fail" for finding in findings)
     if as_json:
-        print_json({"ok": not failures, "checks": findings})
+        print_json({"version": 1, "ok": not failures, "checks": findings})
     else:
         say(f"\n{counted(failures, 'problem')} found." if failures else "\nNo problems found.")
     sys.exit(1 if failures else 0)

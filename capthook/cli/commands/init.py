@@ -10,10 +10,12 @@ from capthook.cli.output import say
 from capthook.cli.wiring import editing_user_settings, offer_marketplace
 from capthook.errors import CapthookError
 from capthook.files import write_atomically
-from capthook.packs.sites import LOCAL_HOOKS
+from capthook.packs.lookup import current_project
+from capthook.packs.sites import LOCAL_HOOKS, holds_home
 from capthook.paths import Paths
 
 EXAMPLE = f"{LOCAL_HOOKS}/example.py"
+ONLY_HERE = "Its rules apply only to sessions that start in this very folder."
 
 
 @click.command()
@@ -26,10 +28,15 @@ def command() -> None:
     Example:
       capthook init && capthook test
     """
-    paths = Paths.from_env()
+    paths, here = Paths.from_env(), Path.cwd()
+    project = current_project(paths)
     with editing_user_settings(paths) as settings:
-        write_example(Path.cwd() / EXAMPLE)
+        write_example(here / EXAMPLE)
         offer_marketplace(paths, settings)
+    if holds_home(here, paths.home):
+        say(f"{ONLY_HERE} For rules in every project, make a plugin: capthook pack new NAME", "yellow")
+    elif project != here:
+        say(f"{ONLY_HERE} For the whole project, move the file to {project / LOCAL_HOOKS}.", "yellow")
     if not registered_groups(settings, "PreToolUse"):
         say("Claude Code does not call capthook yet. Run `capthook install`.", "yellow")
     say("Next: edit the file, and run `capthook test`.")

@@ -20,7 +20,7 @@ from capthook.packs.lookup import current_project
 from capthook.paths import Paths
 from capthook.text import duration, printable
 
-RULE_WIDTH = 28
+RULE_WIDTH = 32
 VERDICT_WIDTH = max(map(len, VERDICTS))
 
 

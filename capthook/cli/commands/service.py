@@ -4,6 +4,7 @@ import os
 
 import click
 
+from capthook.cli.commands import status
 from capthook.cli.output import say
 from capthook.service import lifecycle
 
@@ -19,6 +20,9 @@ def command() -> None:
       capthook service restart   replace it with a new one
       capthook service stop      end it and its workers
     """
+
+
+command.add_command(status.command)
 
 
 @command.command()

@@ -11,6 +11,7 @@ from capthook.cli.client import kept_folder
 from capthook.cli.output import say
 from capthook.cli.wiring import editing_user_settings
 from capthook.files import UnreadableFile
+from capthook.packs.lookup import Shelf
 from capthook.paths import Paths
 from capthook.service import lifecycle
 from capthook.service.managers import platform_manager
@@ -27,6 +28,7 @@ def command() -> None:
       capthook uninstall
     """
     paths = Paths.from_env()
+    plugins = _plugin_packs(paths)
     with editing_user_settings(paths) as settings:
         remove_hooks(settings)
         try:
@@ -40,3 +42,14 @@ def command() -> None:
         manager.remove()
     say("Claude Code no longer calls capthook, and the supervisor is stopped.")
     say(f"Your configuration and history stay in {paths.config_dir} and {paths.state_dir}.")
+    left = _plugin_packs(paths)
+    for plugin in plugins:
+        if plugin in left:
+            say(f"{plugin} has nothing to run its rules now. To remove it: claude plugin uninstall {plugin}")
+        else:
+            say(f"{plugin} came with capthook, and is uninstalled too.")
+
+
+def _plugin_packs(paths: Paths) -> list[str]:
+    packs = Shelf(paths, paths.home).active.packs
+    return [pack.id.removeprefix("plugin:") for pack in packs if pack.kind == "plugin"]
