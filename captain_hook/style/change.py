@@ -17,6 +17,9 @@ from captain_hook.types import PERMISSION_EVENTS
 if TYPE_CHECKING:
     from captain_hook.events import BaseHookEvent
 
+# A syntax tree takes some hundred times the memory of its text.
+SOURCE_LIMIT = 1_000_000
+
 
 @dataclass(frozen=True)
 class Violation:
@@ -45,6 +48,7 @@ class Change:
     @cached_property
     def changed_lines(self) -> frozenset[int]:
         """The numbers of the lines in `source` that the edit wrote."""
+        _require_modest_size(max(self.pre, self.source, key=len))
         texts = (text.removeprefix("\ufeff").replace("\r\n", "\n") for text in (self.pre, self.source))
         old, new = (text.split("\n") for text in texts)
         head = _common_length(old, new)
@@ -60,6 +64,7 @@ class Change:
 
 def parse_python(source: str) -> ast.Module | None:
     """The tree of a file or of an indented piece of one; None if it is not valid Python."""
+    _require_modest_size(source)
     with warnings.catch_warnings(action="ignore"):
         try:
             return ast.parse(textwrap.dedent(source.removeprefix("\ufeff")))
@@ -85,6 +90,11 @@ def change_of(evt: BaseHookEvent) -> Change:
 def saved_text(evt: BaseHookEvent) -> str | None:
     """The edited file as it is on disk, if it can be read."""
     return read_text(Path(evt.cwd or "", evt.file)) if evt.file else None
+
+
+def _require_modest_size(source: str) -> None:
+    if len(source) > SOURCE_LIMIT:
+        raise ValueError(f"Python of more than {SOURCE_LIMIT:,} characters is not checked")
 
 
 def _common_length(left: list[str], right: list[str]) -> int:

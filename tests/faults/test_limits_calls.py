@@ -249,6 +249,16 @@ LARGE = {
 }
 
 
+def test_a_huge_python_file_is_named_as_unchecked(run):
+    given = {"content": filled(10 * MB, "x = 1\n")}
+
+    answer = run(
+        lambda world: world.tool("Write", {"file_path": f"{world.project}/a.py", **given}, "PostToolUse")
+    )
+
+    assert "1,000,000 characters is not checked" in answer
+
+
 @pytest.mark.parametrize("tool", LARGE)
 def test_the_largest_call_passes(tool, run):
     given = LARGE[tool](filled(25 * MB, "value = [1, 2]\n"))

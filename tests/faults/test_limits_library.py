@@ -14,6 +14,7 @@ from captain_hook.host import HostError
 from captain_hook.host.programs import RunProgram
 from captain_hook.llm import primitives
 from captain_hook.shell.globs import expand_glob
+from captain_hook.style.change import parse_python
 from capthook.capabilities.audit import changes
 from capthook.capabilities.services.programs import Programs
 from capthook.claude import recordings, transcript, transcript_files
@@ -217,6 +218,9 @@ PROBES = {
     ),
     "Code that is parsed": Probe(
         lambda _, n: str(ast_grep.matches("a".ljust(n), "py", "a")), "^ValueError.*2,000,000", at="True"
+    ),
+    "Python that `lint` or `styleguide` parses": Probe(
+        lambda _, n: str(parse_python("a #".ljust(n))), "^ValueError.*1,000,000", at="Module"
     ),
     "Pipes in shell code that is parsed": Probe(
         lambda _, n: str(ast_grep.matches("a|b\n" * n, "bash", "a")), "^ValueError.*4,000 pipes", at="True"

@@ -93,6 +93,7 @@ CONSTANTS = {
     "`transcript_events`": "MAX_TRANSCRIPT_EVENTS",
     "Workflow script in a file": "workflow_scripts.SCRIPT_LIMIT",
     "Code that is parsed": "ast_grep/syntax.SOURCE_LIMIT",
+    "Python that `lint` or `styleguide` parses": "style/change.SOURCE_LIMIT",
     "Pipes in shell code that is parsed": "PIPE_LIMIT",
     "Lines times characters in runs of Python comments": "COMMENT_WORK_LIMIT",
     "Paths that `$TOOL_PATHS` stands for": "NAMED_PATHS_LIMIT",
