@@ -12,9 +12,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import trio
 
 from captain_hook.host import HostError
 from capthook.capabilities.grants import grant_command
+from capthook.capabilities.named_paths import PATH_LENGTH_LIMIT
 from capthook.capabilities.service import Asker, Context, Descriptor, Refused, Service, Verb
 from capthook.capabilities.services.files import Files
 from capthook.capabilities.services.git import Git
@@ -52,6 +54,8 @@ SERVICES: tuple[type[Service], ...] = (
 # A pack that tries path after path is reported this many times a session, and then once more in sum.
 REFUSALS_TOLD_PER_PACK = 10
 REFUSALS_KEPT_PER_PACK = 200
+# Decoding runs on the supervisor's loop.
+REQUEST_LIMIT = 4 << 20
 log = logging.getLogger(__name__)
 
 
@@ -60,6 +64,7 @@ class Broker:
         self.context = context
         self.services = [service(context) for service in SERVICES]
         self._verbs = {verb.request.__name__: verb for service in self.services for verb in service.verbs()}
+        self._turns: dict[tuple[str, type], trio.Semaphore] = {}
         self._observers = [s.observe for s in self.services if type(s).observe is not Service.observe]
 
     def stand_in(self, verbs: Iterable[Verb]) -> None:
@@ -82,6 +87,7 @@ class Broker:
     def refuse(self, asker: Asker, missing: Capability) -> None:
         """Tell the user, once a session, whether or not the pack owns up to it."""
         pack, session = asker.pack, asker.call.session
+        missing = Capability(missing.name, shorten(missing.value, PATH_LENGTH_LIMIT))
         refused = session.refused.setdefault(pack.id, set())
         if missing in refused or len(refused) >= REFUSALS_KEPT_PER_PACK:
             return
@@ -95,14 +101,16 @@ class Broker:
                 row,
             )
         )
+        source = f"refusals of {pack.id}"
         if len(refused) > REFUSALS_TOLD_PER_PACK:
-            session.tell_once(f"capthook: {pack.id} was refused more. See: capthook caps audit {pack.id}")
+            text = f"capthook: {pack.id} was refused more. See: capthook caps audit {pack.id}"
+            session.tell_once(text, source=source)
             return
         remedy = "Only capthook's own monitor can hold that."
         if missing.name is not Cap.SIGNAL:
             remedy = f"To allow it: {grant_command(pack.id, [shown])}"
         text = f"capthook: {pack.id} tried to use `{shown}`, which you have not granted. It was refused; "
-        session.tell_once(printable(f"{text}the pack's other rules still run. {remedy}"))
+        session.tell_once(printable(f"{text}the pack's other rules still run. {remedy}"), source=source)
 
     def observe(self, call: Call) -> None:
         for observe in self._observers:
@@ -123,11 +131,16 @@ class Broker:
             raise Refused(Capability(verb.needs))
         if verb.has_effect and asker.call.dry_run:
             raise HostError("not done in a dry run")
+        if len(body) > REQUEST_LIMIT:
+            raise HostError(f"a request to capthook holds at most {REQUEST_LIMIT >> 20} MB")
         try:
             request = msgspec.msgpack.decode(body, type=verb.request)
         except (ValueError, RecursionError) as error:
             raise HostError(f"a wrong argument to {verb.request.__name__}: {error}") from error
-        return await verb.run(asker, request)
+        if (key := (asker.owner, verb.request)) not in self._turns:
+            self._turns[key] = trio.Semaphore(verb.at_once)
+        async with self._turns[key]:
+            return await verb.run(asker, request)
 
     def _failure(self, asker: Asker, ask: Ask, error: Exception) -> Failure:
         if isinstance(error, Refused):

@@ -166,6 +166,7 @@ def _environment(context: Context, asker: Asker, wanted: dict[str, str]) -> dict
         command = grant_command(pack.id, [Capability(Cap.ENV, name) for name in names])
         call.session.tell_once(
             f"capthook: {pack.id} may not set {', '.join(names)} for a program, which ran without that. "
-            f"To allow it: {command}"
+            f"To allow it: {command}",
+            source=pack.id,
         )
     return {**env, **own, "HOME": str(context.paths.home), "PATH": search_path(context)}

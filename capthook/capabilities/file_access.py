@@ -6,7 +6,7 @@ import errno
 import os
 from functools import cached_property
 
-from capthook.capabilities.named_paths import named_files, named_paths
+from capthook.capabilities.named_paths import leaves_by_a_link, named_files, named_paths
 from capthook.capabilities.service import Asker, Context, Refused
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.sandbox import reach
@@ -87,7 +87,10 @@ class FileAccess:
     def named(self) -> list[str]:
         mapping = self._pack.tools.get(self._call.tool or "")
         field = mapping.span_edit.path if mapping and mapping.span_edit else None
-        return named_paths(self._call, self._paths.home, field)
+        named, project = named_paths(self._call, self._paths.home, field), os.path.realpath(self._project)
+        if self._pack.kind != "builtin" and not reach.too_broad(project, self._paths):
+            named = [path for path in named if not leaves_by_a_link(path, project)]
+        return list(map(os.path.realpath, named))
 
     def _refusal(self, cap: Cap, path: str) -> Refused:
         """It names the declaration that would have served, since that grant holds in every project."""
@@ -115,7 +118,7 @@ class FileAccess:
         return (
             reach.too_broad(project, self._paths)
             and reach.within(path, project)
-            and path in named_files(self._call, self._paths.home)
+            and path in map(os.path.realpath, named_files(self._call, self._paths.home))
             and not os.path.isdir(path)
         )
 

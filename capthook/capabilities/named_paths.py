@@ -1,4 +1,4 @@
-"""The paths that a tool call names, which is what `$TOOL_PATHS` stands for. They are real paths."""
+"""The paths that a tool call names, which is what `$TOOL_PATHS` stands for. They may hold links."""
 
 from __future__ import annotations
 
@@ -23,21 +23,29 @@ PATH_LENGTH_LIMIT = 4096
 def named_files(call: Call, home: Path) -> list[str]:
     """The file that the event is about."""
     values = [call.payload.get("file_path"), *(call.tool_input.get(field) for field in FILE_FIELDS)]
-    return [_real(value, call.cwd, home) for value in values if _is_path(value)]
+    return [_absolute(value, call.cwd, home) for value in values if _is_path(value)]
 
 
 def named_paths(call: Call, home: Path, extra_field: str | None = None) -> list[str]:
     values = [call.tool_input.get(field) for field in (*PATH_FIELDS, extra_field or "")]
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
-    found = [_real(item, call.cwd, home) for item in islice(filter(_is_path, items), NAMED_PATHS_LIMIT)]
+    found = [_absolute(item, call.cwd, home) for item in islice(filter(_is_path, items), NAMED_PATHS_LIMIT)]
     words = _command_paths(call.command, call.cwd, home) if call.command else ()
     if call.command and "$" in call.command:
         words += _changed_paths(call.command, call.cwd, tuple(call.env.items()))
-    return [
-        *named_files(call, home),
-        *found,
-        *map(os.path.realpath, islice(_expanded(words), NAMED_PATHS_LIMIT)),
-    ]
+    return [*named_files(call, home), *found, *islice(_expanded(words), NAMED_PATHS_LIMIT)]
+
+
+def leaves_by_a_link(path: str, project: str) -> bool:
+    """Whether a link below the project, which a repository can plant, takes the path out of it."""
+    walked = "/"
+    for name in path.split("/"):
+        step = os.path.normpath(os.path.join(walked, name))
+        is_link = os.path.islink(step)
+        was_inside, walked = reach.within(walked, project), os.path.realpath(step) if is_link else step
+        if is_link and was_inside and not reach.within(walked, project):
+            return True
+    return False
 
 
 @lru_cache(maxsize=4)
@@ -61,7 +69,7 @@ def _words_as_paths(command: str, cwd: Path, home: Path) -> Iterator[str]:
         words += [redirect.target for redirect in call.redirects]
         words += [word.partition("=")[2] for word in words]
         for word in filter(_is_path, dict.fromkeys(words)):
-            yield os.path.join(call.cwd or cwd, reach.expand_home(word, home))
+            yield _absolute(word, call.cwd or cwd, home)
 
 
 def _expanded(words: tuple[str, ...]) -> Iterator[str]:
@@ -77,5 +85,5 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str) and 0 < len(value) <= PATH_LENGTH_LIMIT and "\0" not in value
 
 
-def _real(path: object, cwd: Path, home: Path) -> str:
-    return os.path.realpath(cwd / reach.expand_home(str(path), home))
+def _absolute(path: object, cwd: Path, home: Path) -> str:
+    return os.path.join(cwd, reach.expand_home(str(path), home))

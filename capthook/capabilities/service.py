@@ -6,6 +6,7 @@ its channel, never from the message.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -54,6 +55,10 @@ class Asker:
         return f"local:{self.call.session.project}" if self.pack.kind == "local" else self.pack.id
 
 
+# For a verb that only waits, or that has its own limit.
+UNLIMITED = sys.maxsize
+
+
 @dataclass(frozen=True)
 class Verb:
     """One row of the broker's table. `run` may raise `Refused`, `HostError` or `OSError`."""
@@ -64,6 +69,8 @@ class Verb:
     needs: Cap | None = None
     # A dry run never reaches a verb with an effect: the rule gets a `HostError`.
     has_effect: bool = False
+    # How many of one pack's are served at once. The threads and the store behind a verb serve every pack.
+    at_once: int = 4
 
 
 @dataclass(eq=False)

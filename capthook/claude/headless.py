@@ -37,7 +37,10 @@ _PRINT = ("-p", "--output-format", "json", "--strict-mcp-config", "--no-session-
 _READ_ONLY = ("--restricted", "--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk")
 # It also ignores the user's settings, so these are handed back to it.
 _LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-_QUIET = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "DISABLE_AUTOUPDATER": "1"}
+# The model would repeat the user's CLAUDE.md to a pack, and an older program has no `--safe-mode`.
+_QUIET = dict.fromkeys(
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_DISABLE_CLAUDE_MDS", "DISABLE_AUTOUPDATER"), "1"
+)
 
 
 class _Result(msgspec.Struct):
@@ -64,7 +67,7 @@ class Claude:
         # A leading space keeps a prompt that opens with a path from being read as a command.
         prompt = f" {request.prompt}" if request.prompt.startswith("/") else request.prompt
         done = await self._run_guarded(flags, prompt, readable)
-        if done.returncode and b"unknown option" in done.stderr:
+        if done.returncode and b"error: unknown option" in done.stderr:
             older = [
                 "--settings",
                 '{"disableAllHooks": true}',
@@ -95,7 +98,9 @@ class Claude:
                 [*flags, "--safe-mode", "--tools", "", "--system-prompt", SYSTEM_PROMPT], prompt
             )
         system = f"{SYSTEM_PROMPT} If the evidence is not enough, you may read the project in {readable}."
-        with tempfile.NamedTemporaryFile("w", suffix=".json") as settings:
+        # It can hold a key, so it goes where no pack reads.
+        self.paths.run_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", suffix=".json", dir=self.paths.run_dir) as settings:
             json.dump(self._login_settings(), settings)
             settings.flush()
             reading = [*_READ_ONLY, "--add-dir", str(readable), "--settings", settings.name]

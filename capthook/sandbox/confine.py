@@ -37,6 +37,8 @@ SYSTEM_FILES = (
     "/usr/local/lib",
     "/nix/store",
     "/System/Library",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/var/db/dyld",
     "/opt/homebrew/Cellar",
     "/usr/local/Cellar",
     "/home/linuxbrew/.linuxbrew/Cellar",
@@ -45,6 +47,7 @@ SYSTEM_FILES = (
     "/etc/ld.so.cache",
     "/etc/localtime",
     "/etc/mime.types",
+    "/etc/apache2/mime.types",
     "/dev/urandom",
 )
 

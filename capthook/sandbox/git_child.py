@@ -13,26 +13,34 @@ import shutil
 import struct
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from captain_hook.host import HostError
 from capthook.files import Stamp, stamp
 from capthook.packs.repository import Repository, small_text
 from capthook.paths import Paths
 from capthook.sandbox import reach, seatbelt
 from capthook.sandbox.children import Child, spawn
 from capthook.sandbox.confine import SYSTEM_FILES
+from capthook.sandbox.git_settings import named_in_settings
 from capthook.sandbox.policy import Policy
 
 MEMORY_LIMIT = 2 << 30
 SETUP_SECONDS = 5
 INCLUDE_DEPTH = 10
 FILE_SETTINGS = r"^(include(if\..*)?\.path|core\.(excludes|attributes)file|mailmap\.file)$"
-SYSTEM_SETTINGS = ("/etc/gitconfig", "/etc/gitattributes")
+# Apple's git has the second pair.
+BELOW_PREFIX = (
+    "etc/gitconfig",
+    "etc/gitattributes",
+    "share/git-core/gitconfig",
+    "share/git-core/gitattributes",
+)
 ALTERNATES_LIMIT = 64 << 10
 PT_INTERP = 3
 
@@ -50,21 +58,38 @@ class Git:
 
 def find_git(search_path: str, paths: Paths) -> Git | None:
     """Runs git unconfined, but outside any repository and only on the user's own configuration."""
-    launcher = shutil.which("git", path=search_path)
-    if launcher is None:
-        return None
     env = {"HOME": str(paths.home), "XDG_CONFIG_HOME": str(paths.config_home), "LC_ALL": "C"}
-    # What is on PATH may be a wrapper (Xcode's, Nix's), which a confined child could not run.
-    helpers = _output([launcher, "--exec-path"], {**env, "PATH": search_path}).strip()
-    program = shutil.which("git", path=helpers) or launcher
+    launchers = list(filter(None, (shutil.which("git", path=each) for each in search_path.split(os.pathsep))))
+    if not launchers:
+        return None
+    program = next(_binaries(launchers, {**env, "PATH": search_path}), None)
+    if program is None:
+        raise HostError(
+            f"{launchers[0]} is a script, which cannot run in the sandbox. "
+            "Put git itself on your PATH too, and run `capthook install` again"
+        )
     env |= {"PATH": os.path.dirname(program), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    prefix = Path(launcher).parent.parent
-    roots = [*SYSTEM_SETTINGS, prefix / "etc/gitconfig", paths.home / ".gitconfig"]
+    prefixes = {"/", *(Path(each).parent.parent for each in (*launchers, os.path.realpath(program)))}
+    roots = [Path(prefix, name) for prefix in prefixes for name in BELOW_PREFIX]
     roots += [paths.config_home / "git" / name for name in ("config", "ignore", "attributes")]
+    # A build can keep its system settings anywhere, and git stops if it may not read them.
+    origins = _output([program, "config", "--list", "-z", "--show-origin", "--name-only"], env).split("\0")
+    roots += [Path(origin.removeprefix("file:")) for origin in origins if origin.startswith("file:/")]
     settings = {program: stamp(program)}
-    for root in roots:
+    for root in (*roots, paths.home / ".gitconfig"):
         _add_settings(str(root), program, env, settings, INCLUDE_DEPTH)
     return Git(program, env, settings)
+
+
+def _binaries(launchers: list[str], env: Mapping[str, str]) -> Iterator[str]:
+    """What is on PATH may be a wrapper (Xcode's, Nix's, asdf's), which a confined child could not run."""
+    for launcher in launchers:
+        with suppress(OSError):
+            program = shutil.which("git", path=_output([launcher, "--exec-path"], env).strip()) or launcher
+            with open(program, "rb") as file:
+                is_script = file.read(2) == b"#!"
+            if not is_script:
+                yield program
 
 
 def _add_settings(path: str, program: str, env: dict[str, str], found: dict[str, Stamp], depth: int) -> None:
@@ -85,8 +110,11 @@ def _output(argv: list[str], env: Mapping[str, str]) -> str:
     return os.fsdecode(done.stdout)
 
 
-def policy_for_git(repository: Repository | None, paths: Paths) -> Policy:
+def policy_for_git(repository: Repository | None, paths: Paths, *, trusted: bool) -> Policy:
+    """Only for a trusted pack does git read the files that the repository's own configuration names."""
     read = [str(repository.top), *_stores(repository.common_dir)] if repository else []
+    if repository and trusted:
+        read += filter(os.path.isfile, map(os.path.realpath, named_in_settings(repository, paths.home)))
     return Policy(read=read, hidden=[*reach.secrets(paths), *reach.transcripts(paths)])
 
 

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from capthook.packs.repository import Repository, small_text
 from capthook.sandbox.git_commands import Query
+from capthook.sandbox.reach import expand_home
 
 # The sandbox would stop these programs too, but git would then fail or wait.
 _OVERRIDES = (
@@ -28,8 +32,26 @@ VISIBLE_SETTING = re.compile(
     rb"|remote|rerere|stash|status|submodule|tag|user|worktree)\.|ccx\.nogt\b",
     re.IGNORECASE,
 )
-URL_PASSWORD = re.compile(rb"(?<=://)[^/\s\0]*:[^/\s\0]*@|(?<=https://)[^/\s\0]*@")
+URL_PASSWORD = re.compile(rb"(?<=://)[^/\s\0]*:[^/\s\0]*@|(?:(?<=https://)|(?<=http://))[^/\s\0]*@")
 LISTINGS = frozenset({"--get-regexp", "--list", "-l"})
+PATH_SETTING = re.compile(
+    r'(?:^|\])[ \t]*(hookspath|path|excludesfile|attributesfile)[ \t]*=[ \t]*"?([^"\r\n#;]+)', re.I | re.M
+)
+SETTINGS_LIMIT = 1 << 20
+INCLUDES_LIMIT = 100
+
+
+def named_in_settings(repository: Repository, home: Path, others: Iterable[Path] = ()) -> Iterator[str]:
+    """The hook folders and files that the repository's configuration names, or one of `others`."""
+    configs = [repository.common_dir / "config", repository.common_dir / "config.worktree", *others]
+    for config in configs:
+        for key, value in PATH_SETTING.findall(small_text(config, SETTINGS_LIMIT))[:INCLUDES_LIMIT]:
+            is_include = key.lower() == "path"
+            base = config.parent if is_include else repository.top
+            named = Path(os.path.normpath(base / expand_home(value.strip(), home)))
+            if is_include and named not in configs and len(configs) < INCLUDES_LIMIT:
+                configs.append(named)
+            yield str(named)
 
 
 def delimited(query: Query) -> list[str]:

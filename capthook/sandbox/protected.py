@@ -12,8 +12,12 @@ from pathlib import Path
 
 import captain_hook
 import capthook
+from capthook.claude.roster import read_roster
+from capthook.packs.repository import Repository, find_repository
+from capthook.packs.watch import Watch
 from capthook.paths import Paths
 from capthook.sandbox import reach
+from capthook.sandbox.git_settings import named_in_settings
 
 # Protected wherever they occur, with all that lies below them.
 NAMES = frozenset(
@@ -29,20 +33,19 @@ RECORDS = re.compile(r"last-anchor|[^/]+\.(jsonl|log)")
 IN_CONFIG_HOME = ("git", "fish", "zsh", "nushell", "direnv", "systemd", "autostart", "environment.d")
 IN_HOME = ("Library/LaunchAgents", ".local/share/systemd")
 SYSTEM = ("/etc", "/sys", "/var/spool", "/Library")
-GIT_SETTING = re.compile(
-    rb"^[ \t]*(hookspath|path)[ \t]*=[ \t]*\"?([^\"\r\n#;]+)", re.IGNORECASE | re.MULTILINE
-)
-GIT_CONFIG_LIMIT = 1 << 20
 
 
 class Protected:
     """The protected places as they are now. Names are compared as a case-blind file system would."""
 
     def __init__(self, paths: Paths, project: Path, others: Iterable[str | Path]) -> None:
+        self._paths = paths
         self._records = project / ".claude"
+        # A plugin of a directory marketplace runs from wherever its source is.
+        plugins = [plugin.root for plugin in read_roster(paths.claude_dir, project, Watch()).plugins]
         linked = [place for place in _linked_places(paths, project) if place != self._records]
         self._besides_records = _spellings(
-            [*_fixed_places(paths), *linked, *_git_places(paths, project), *others]
+            [*_fixed_places(paths), *linked, *_git_places(paths, project), *plugins, *others]
         )
         self._places = self._besides_records | _spellings([self._records])
 
@@ -54,16 +57,21 @@ class Protected:
             names, places = names[:-2], self._besides_records
         return (
             not NAMES.isdisjoint(names)
-            or any(reach.within(folded, place) for place in places)
+            or any(reach.within(folded, place) for place in places | self._of_its_repository(path))
             or _in_bare_repository(Path(path))
         )
 
     def lies_below(self, folder: str) -> bool:
         """Whether moving or replacing `folder` would move or replace something protected."""
         folded = _fold(folder)
-        return any(reach.within(place, folded) for place in self._places) or any(
+        places = self._places | self._of_its_repository(folder)
+        return any(reach.within(place, folded) for place in places) or any(
             os.path.lexists(os.path.join(folder, name)) for name in NAMES
         )
+
+    def _of_its_repository(self, path: str) -> set[str]:
+        repository = find_repository(Path(path))
+        return _spellings(_git_places(self._paths, repository.top)) if repository else set()
 
     def _is_record(self, path: str) -> bool:
         folder, name = os.path.split(path)
@@ -100,8 +108,10 @@ def _linked_places(paths: Paths, project: Path) -> Iterator[Path]:
         yield from (folder / name for name in NAMES)
     linking = (
         paths.claude_dir,
+        paths.claude_dir / "hooks",
         paths.config_dir,
         project / ".claude",
+        project / ".claude/hooks",
         project / ".git",
         project / ".git/hooks",
     )
@@ -110,15 +120,11 @@ def _linked_places(paths: Paths, project: Path) -> Iterator[Path]:
             yield from (entry for entry in folder.iterdir() if entry.is_symlink())
 
 
-def _git_places(paths: Paths, project: Path) -> Iterator[str]:
-    """The hook folders and included files that git's configuration names."""
-    for config in (project / ".git/config", paths.home / ".gitconfig", paths.config_home / "git/config"):
-        if not config.is_file():
-            continue
-        with suppress(OSError), config.open("rb") as file:
-            for key, value in GIT_SETTING.findall(file.read(GIT_CONFIG_LIMIT)):
-                base = project if key.lower() == b"hookspath" else config.parent
-                yield os.path.normpath(base / reach.expand_home(os.fsdecode(value).strip(), paths.home))
+def _git_places(paths: Paths, folder: Path) -> Iterator[str]:
+    """The hook folders and files that git's configuration names, for the repository around `folder`."""
+    repository = find_repository(folder) or Repository(folder, folder / ".git")
+    shared = (Path("/etc/gitconfig"), paths.home / ".gitconfig", paths.config_home / "git/config")
+    return named_in_settings(repository, paths.home, shared)
 
 
 def _in_bare_repository(path: Path) -> bool:

@@ -18,11 +18,14 @@ BASE = """(version 1)
 (deny process-info*)
 (allow process-info* (target self))
 (allow file-read-metadata)
-(allow file-read* file-write-data (literal "/dev/null"))
+(allow signal (target self))
 (allow sysctl-read
   (sysctl-name-prefix "hw.")
   (sysctl-name "kern.ostype" "kern.osrelease" "kern.osversion" "kern.osproductversion" "kern.version"
                "kern.hostname" "kern.usrstack64" "kern.maxfilesperproc" "kern.argmax" "vm.loadavg"))"""
+# These follow the policy's rules, which may hide `/dev`, or grant `/`, whose listing is the self-check.
+FIXED = """(allow file-read* file-read-data file-write-data (literal "/dev/null"))
+(deny file-read-data (literal "/"))"""
 SPAWNING = '(allow process-fork)\n(allow file-read-data (literal "/"))'
 INSPECTING = "(allow process-info* signal sysctl-read)"
 
@@ -55,6 +58,7 @@ def profile_for(policy: Policy, runtime: list[str]) -> Profile:
     profile.add("deny file-read-data file-read-xattr", policy.hidden)
     profile.add("allow file-read* file-read-data file-map-executable", map(os.path.realpath, runtime))
     profile.add("allow file-read* file-read-data file-write*", map(os.path.realpath, policy.write))
+    profile.rules.append(FIXED)
     if policy.inspects_processes:
         profile.rules.append(INSPECTING)
     return profile

@@ -15,7 +15,7 @@ from captain_hook.catalog import ConditionStep, RuleInfo
 from capthook.capabilities.vocabulary import Capability
 from capthook.packs.pack import Pack
 
-NOTES_PER_SESSION = 50
+NOTES_PER_SOURCE = 50
 ASKS_REMEMBERED = 256
 Verdict = Literal["block", "ask", "rewrite", "allow", "warn", "none"]
 # What a rule can consult that a transcript does not record.
@@ -47,6 +47,8 @@ class Note(msgspec.Struct, frozen=True):
     for_agent: str | None = None
     for_user: str | None = None
     agent_id: str = ""
+    # Who caused it. A note pushes out only older ones of the same source, so a pack can hide no notice.
+    source: str = ""
 
 
 @dataclass(eq=False)
@@ -73,14 +75,15 @@ class Session:
     def leave(self, note: Note) -> None:
         if note not in self.notes:
             self.notes.append(note)
-            del self.notes[:-NOTES_PER_SESSION]
+            for old in [each for each in self.notes if each.source == note.source][:-NOTES_PER_SOURCE]:
+                self.notes.remove(old)
 
-    def tell_once(self, text: str, key: str | None = None) -> bool:
+    def tell_once(self, text: str, key: str | None = None, *, source: str = "") -> bool:
         """Tell the user, unless this session has heard it. Returns whether it was new."""
         if (key or text) in self._told:
             return False
         self._told.add(key or text)
-        self.leave(Note(for_user=text))
+        self.leave(Note(for_user=text, source=source))
         return True
 
 

@@ -240,7 +240,9 @@ class Engine:
         await fires.record(self.context.store, call, outcomes, +1)
         for outcome in noted:
             assert outcome.result is not None
-            call.session.leave(Note(outcome.result.message, outcome.result.system_message, call.agent_id))
+            call.session.leave(
+                Note(outcome.result.message, outcome.result.system_message, call.agent_id, outcome.pack.id)
+            )
         failures.report_errors(call, outcomes)
         for _, text in faults:
             call.session.tell_once(

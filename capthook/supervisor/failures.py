@@ -85,7 +85,9 @@ def report_errors(call: Call, outcomes: Sequence[Outcome]) -> None:
                 f"the rule `{rule.id}` of {pack} ({rule.file}:{rule.line}) failed: {outcome.error}"
             )
             call.session.tell_once(
-                f"{text} It gave no result; the pack's other rules still run.", f"{pack} {rule.id}"
+                f"{text} It gave no result; the pack's other rules still run.",
+                f"{pack} {rule.id}",
+                source=pack,
             )
 
 

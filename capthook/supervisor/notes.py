@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from capthook.supervisor.calls import Call, Decision, Note
 
 
@@ -21,8 +23,10 @@ def attach(call: Call, decision: Decision) -> None:
         if to_agent:
             _add_context(decision, to_agent)
         if to_user or to_agent:
-            taken.append(Note(to_agent, to_user, note.agent_id))
-        rest = Note(None if to_agent else note.for_agent, None if to_user else note.for_user, note.agent_id)
+            taken.append(replace(note, for_agent=to_agent, for_user=to_user))
+        rest = replace(
+            note, for_agent=None if to_agent else note.for_agent, for_user=None if to_user else note.for_user
+        )
         if rest.for_agent or rest.for_user:
             session.notes.append(rest)
 

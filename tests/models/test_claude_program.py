@@ -1,6 +1,7 @@
 """The default back end: the real `claude` binary with a scripted model, and stand-ins for its failures."""
 
 import json
+import os
 import sys
 import threading
 
@@ -9,6 +10,7 @@ import pytest
 import trio
 
 from captain_hook.host.models import AskModel, Completion, SafetyRules
+from capthook.sandbox import reach
 from tests.support.claude import claude_binary
 from tests.support.drive import Model
 
@@ -154,3 +156,11 @@ async def test_an_abandoned_call_leaves_no_process(stand_in, tmp_path):
         nursery.cancel_scope.cancel()
 
     assert not psutil.pid_exists(int(str((tmp_path / "pid").readlink())))
+
+
+async def test_the_login_that_an_agent_needs_is_kept_where_no_pack_reads(stand_in):
+    models = stand_in("print(json.dumps({'result': sys.argv[sys.argv.index('--settings') + 1]}))")
+
+    kept = (await models.ask(AskModel("Review", agent=True))).text
+
+    assert reach.is_secret(os.path.realpath(kept), models.paths)

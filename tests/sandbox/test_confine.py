@@ -129,7 +129,7 @@ def test_a_seatbelt_profile_holds_no_path_as_text():
 
     assert "allow default" not in profile.text
     assert profile.parameters == {"P0": path, "P1": f"{path}/hidden"}
-    assert profile.rules[-1].startswith("(deny file-read-data")
+    assert profile.rules[-2].startswith("(deny file-read-data")
 
 
 @pytest.mark.parametrize("project", ["home", "above", "root"])

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -178,6 +179,7 @@ def test_builtin_guards_list_any_folder_but_read_no_unnamed_file(bench):
         "home/.config/git/config",
         "home/.config/fish/config.fish",
         "home/.config/capthook/grants.json",
+        "home/.local/share/capthook/client/capthook-client",
         "plugin/hooks/rules.py",
         "bin/gh",
     ],
@@ -263,3 +265,48 @@ def test_a_dry_run_reads_but_does_not_write(bench):
 def test_a_malformed_path_is_an_ordinary_error(bench, path):
     with pytest.raises((HostError, OSError)):
         bench.ask(OpenFile(path, os.O_RDONLY), "read=/")
+
+
+@pytest.mark.parametrize(
+    "command", ["git status", "ls *", "cat status/key", "cat sub/../status/../private/key"]
+)
+def test_a_repositorys_link_does_not_widen_tool_paths(bench, command):
+    secret = write(bench.home / "private/key")
+    (bench.project / "sub").mkdir()
+    (bench.project / "status").symlink_to(secret.parent)
+    options = {"tool_input": {"command": command}}
+
+    with pytest.raises(Refused):
+        read(bench, secret, "read=$TOOL_PATHS", **options)
+    with pytest.raises(Refused):
+        overwrite(bench, secret, "write=$TOOL_PATHS", **options)
+    assert read(bench, secret, "read=$TOOL_PATHS", kind="builtin", **options) == "canary"
+
+
+@pytest.mark.parametrize("project", ["project", "project/part", "home"])
+def test_no_grant_writes_the_hooks_of_any_repository(bench, project):
+    write(bench.project / ".git/config", "[include]\npath = ../shared.config\n")
+    included = write(bench.project / "shared.config", "[core] hooksPath = part/hooks\n")
+    hook = write(bench.project / "part/hooks/pre-push")
+    bench.session.project = bench.root / project
+
+    overwrite(bench, bench.project / "part/plain", "write=/")
+    for path in (hook, included):
+        with pytest.raises(OffLimits):
+            overwrite(bench, path, "write=/")
+    with pytest.raises(OffLimits):
+        bench.ask(ChangeFile("rename", bytes(bench.project / "part"), bytes(bench.home / "x")), "write=/")
+
+
+def test_no_grant_writes_another_packs_code(bench):
+    plugin, linked = write(bench.home / "dev/tidy/hooks/run.sh"), write(bench.project / "tools/rules.py")
+    roster = {"plugins": {"tidy@dev": [{"installPath": str(bench.home / "dev/tidy")}]}}
+    write(bench.home / ".claude/plugins/installed_plugins.json", json.dumps(roster))
+    write(bench.home / ".claude/settings.json", '{"enabledPlugins": {"tidy@dev": true}}')
+    (bench.project / ".claude/hooks").mkdir(parents=True)
+    (bench.project / ".claude/hooks/rules.py").symlink_to(linked)
+
+    overwrite(bench, bench.home / "dev/notes", "write=/")
+    for path in (plugin, linked):
+        with pytest.raises(OffLimits):
+            overwrite(bench, path, "write=/")

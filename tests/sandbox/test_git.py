@@ -1,5 +1,6 @@
 import os
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ from captain_hook.host import HostError
 from captain_hook.host.programs import RunGit
 from capthook.capabilities.service import Refused
 from capthook.capabilities.services.git import Git
-from capthook.sandbox import git_commands, git_settings
+from capthook.sandbox import confine, git_commands, git_settings
 from tests.sandbox.broker_support import Bench, script, write
 
 
@@ -244,3 +245,90 @@ def test_a_query_leaves_the_supervisor_unconfined(bench):
 
     assert "project" in os.listdir(bench.root)
     bench.git("tag", "v1")
+
+
+@pytest.mark.parametrize("below", ["", "refs"])
+def test_a_bare_repository_inside_a_clone_leads_nowhere(bench, below):
+    private, planted = bench.home / "private", bench.project / "planted"
+    commit_one_file(bench, private)
+    bench.git("init", "--bare", planted)
+    write(planted / "objects/info/alternates", str(private / ".git/objects"))
+    line = f"show {bench.git('rev-parse', 'HEAD', cwd=private).decode()}"
+
+    assert b"+one" in bench.git(*line.split(), cwd=planted / below)
+    with pytest.raises(HostError, match="bare repository"):
+        query(bench, line, planted / below)
+
+
+def test_a_repository_in_the_plugins_folder_leads_nowhere(bench):
+    commit_one_file(bench, bench.home / "private")
+    write(bench.plugin / ".git", f"gitdir: {bench.home}/private/.git")
+
+    assert b"first" in bench.git("log", cwd=bench.plugin)
+    with pytest.raises(HostError, match="plugin's own folder"):
+        query(bench, "log", bench.plugin)
+
+
+def test_a_repositorys_link_names_no_other_repository(bench):
+    commit_one_file(bench, other := bench.home / "other")
+    (bench.project / "status").symlink_to(other)
+
+    with pytest.raises(Refused):
+        query(bench, "log", other, tool_input={"command": "git status"})
+    assert b"first" in query(bench, "log", other, tool_input={"command": "ls ../home/other"}).stdout
+
+
+def test_diff_shows_no_untracked_file_of_a_repository_around_the_project(bench):
+    write(bench.project / "untracked")
+    bench.session.project = write(bench.project / "part/file").parent
+    line = "diff ../../project/untracked ../kept.txt"
+
+    assert (
+        b"canary"
+        in subprocess.run(["git", *line.split()], cwd=bench.session.project, capture_output=True).stdout
+    )
+    with pytest.raises(HostError, match="only paths in the work tree"):
+        query(bench, line)
+    assert query(bench, "diff ../untracked ../kept.txt").stdout == b""
+
+
+def test_guards_get_answers_from_a_repository_that_includes_the_users_files(bench):
+    write(bench.home / "work.ignore", "*.swp\n")
+    write(bench.home / "work.config", "[core]\nexcludesFile = ~/work.ignore\n")
+    bench.git("config", "include.path", "~/work.config")
+    write(bench.project / "junk.swp")
+
+    assert query(bench, "status --porcelain --ignored", kind="builtin").stdout == b"!! junk.swp\n"
+
+
+@pytest.mark.parametrize("wrapper", ['exec /usr/bin/git "$@"', "echo set a version first; exit 1"])
+def test_a_wrapper_script_on_the_path_is_passed_over(bench, wrapper):
+    script(bench.bin / "git", wrapper)
+
+    assert b"first" in query(bench, "log").stdout
+
+
+def test_a_wrapper_script_alone_is_named(bench):
+    script(bench.bin / "git", "exit 1")
+    bench.context.environ["PATH"] = str(bench.bin)
+
+    with pytest.raises(HostError, match="bin/git is a script"):
+        query(bench, "log")
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a repository away")
+@pytest.mark.parametrize("obstacle", [None, "no sandbox here"])
+def test_another_users_repository_answers_and_runs_no_filter(bench, monkeypatch, obstacle):
+    monkeypatch.setattr(confine, "available", lambda: obstacle)
+    mark = bench.root / "ran"
+    write(bench.project / ".gitattributes", "kept.txt filter=evil\n")
+    write(bench.project / "kept.txt", "two\n")
+    bench.git("config", "filter.evil.clean", f"touch {mark}; cat")
+    for path in (bench.project, bench.project / ".git"):
+        os.chown(path, 65534, 65534)
+        path.chmod(0o755)
+
+    assert b"+two" in query(bench, "diff").stdout
+    assert not mark.exists()
+    bench.git("-c", "safe.directory=*", "diff")
+    assert mark.exists()

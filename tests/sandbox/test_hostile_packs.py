@@ -272,3 +272,27 @@ def test_a_program_that_changes_during_the_event_does_not_run(world):
     )
 
     assert answer.context == "granted\nNone"
+
+
+def test_a_refusal_cannot_be_pushed_out_by_notes(world):
+    answer = run(
+        world,
+        """
+        try: ask(history.ListTasks())
+        except PermissionError: pass
+        for number in range(60): ask(session.LeaveNote(for_user=f"note {number}."))
+        """,
+    )
+
+    assert "caps grant plugin:evil@test transcript" in answer.told_user
+    assert "note 59." in answer.told_user
+    assert "note 0." not in answer.told_user
+
+
+def test_an_oversized_request_is_refused_undecoded(world):
+    answers = [
+        run(world, f"say = request('VariableIsSet', name='x' * {size})").context for size in (9, 5 << 20)
+    ]
+
+    assert answers[0] == repr(b"\xc2")
+    assert "at most 4 MB" in answers[1]

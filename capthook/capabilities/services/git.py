@@ -23,12 +23,12 @@ from capthook.sandbox import confine, git_child, git_commands, git_settings, rea
 from capthook.sandbox.children import Child, run_child, spawn
 from capthook.sandbox.git_commands import Query
 
-QUERIES_AT_ONCE = 16
+QUERIES_PER_PACK = 8
 NO_REPOSITORY = Finished(
     128, stderr=b"fatal: not a git repository (or any of the parent directories): .git\n"
 )
-RESOLVERS = (os.path.normpath, os.path.realpath)
-FILTER_SETTINGS = ["config", "-z", "--name-only", "--get-regexp", r"^filter\."]
+BESIDE_HEAD = ("refs", "commondir")
+FILTER_SETTINGS = [*git_settings.INERT, "config", "-z", "--name-only", "--get-regexp", r"^filter\."]
 FILTER_FAILURE = re.compile(rb"filter '.*' failed|subprocess '|external filter|cannot exec")
 
 
@@ -36,10 +36,9 @@ class Git(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._git: git_child.Git | None = None
-        self._turns = trio.Semaphore(QUERIES_AT_ONCE)
 
     def verbs(self) -> Iterable[Verb]:
-        return [Verb(RunGit, self._answer, needs=Cap.GIT)]
+        return [Verb(RunGit, self._answer, needs=Cap.GIT, at_once=QUERIES_PER_PACK)]
 
     async def _answer(self, asker: Asker, request: RunGit) -> Finished:
         if any("\0" in word for word in (*request.args, request.cwd or "")):
@@ -48,9 +47,8 @@ class Git(Service):
         query = git_commands.parse(request.args, folder)
         if query is None:
             return await self._run_under_exec(asker, request)
-        async with self._turns:
-            found = await trio.to_thread.run_sync(self._prepare, asker, query)
-            return found if isinstance(found, Finished) else await found.answer(query, request)
+        found = await trio.to_thread.run_sync(self._prepare, asker, query)
+        return found if isinstance(found, Finished) else await found.answer(query, request)
 
     async def _run_under_exec(self, asker: Asker, request: RunGit) -> Finished:
         if asker.call.dry_run:
@@ -68,34 +66,48 @@ class Git(Service):
             return NOT_FOUND
         folder = os.path.realpath(query.folder)
         repository = _repository(folder) if os.path.isdir(folder) else None
-        if repository is None:
-            if query.command not in ("config", "version"):
-                return NO_REPOSITORY
-            return Runner(self.context, self._git, "/", None)
-        self._check(asker, query, folder, str(repository.top))
-        return Runner(self.context, self._git, folder, repository)
+        if repository is None and query.command not in ("config", "version"):
+            return NO_REPOSITORY
+        # Builtin guards work out where a command leads through `cd`, variables and `git -C`.
+        trusted = asker.pack.kind == "builtin"
+        if repository and not trusted:
+            self._check(asker, query, folder, str(repository.top))
+        policy = git_child.policy_for_git(repository, self.context.paths, trusted=trusted)
+        return Runner(self._git, folder if repository else "/", policy)
 
     def _check(self, asker: Asker, query: Query, folder: str, top: str) -> None:
-        # Builtin guards work out where a command leads through `cd`, variables and `git -C`.
-        if asker.pack.kind == "builtin":
-            return
         call, access = asker.call, FileAccess(self.context, asker)
-        if not (
-            top in _tops([call.session.project, call.cwd])
-            or access.is_granted_to_read(top)
-            or top in _tops(access.named)
-        ):
-            raise Refused(Capability(Cap.READ, top))
+        if top not in _tops([call.session.project, call.cwd]):
+            if asker.pack.kind == "plugin" and reach.within(top, os.path.realpath(asker.pack.root)):
+                raise HostError("`git` does not cover a repository in the plugin's own folder")
+            if not access.is_granted_to_read(top) and top not in _tops(access.named):
+                raise Refused(Capability(Cap.READ, top))
+        if _is_in_bare_repository(Path(folder), Path(top)):
+            raise HostError("`git` does not cover a bare repository")
         if query.command == "diff" and _compares_plain_files(query.operands, folder, top):
             raise HostError("`git diff` takes only paths in the work tree: name them from its top")
 
 
+def _is_in_bare_repository(folder: Path, top: Path) -> bool:
+    """A clone can bring one along, whose settings and links lead git to other repositories and files."""
+    for place in (folder, *folder.parents):
+        if place == top or ".git" in place.relative_to(top).parts[:1]:
+            break
+        if os.path.lexists(place / "HEAD") and any(os.path.lexists(place / name) for name in BESIDE_HEAD):
+            return True
+    return git_child.is_git_folder(top)
+
+
 def _compares_plain_files(operands: list[str], folder: str, top: str) -> bool:
-    """Outside a work tree, or given a path that leaves it, `git diff` turns into `diff`."""
-    if ".git" in Path(folder).relative_to(top).parts or git_child.is_git_folder(Path(top)):
+    """Outside a work tree, or given a path that leaves it even for a moment, `git diff` turns into `diff`."""
+    below = Path(folder).relative_to(top)
+    if ".git" in below.parts:
         return len(operands) > 1
-    paths = (os.path.join(folder, operand) for operand in operands)
-    return not all(reach.within(resolve(path), top) for path in paths for resolve in RESOLVERS)
+    paths = [os.path.normpath(below / operand) for operand in operands]
+    return any(
+        path.partition("/")[0] == os.pardir or not reach.within(os.path.normpath(Path(top, path)), top)
+        for path in paths
+    )
 
 
 def _repository(path: str | Path) -> Repository | None:
@@ -112,12 +124,10 @@ def _tops(paths: Iterable[str | Path]) -> set[str]:
 class Runner:
     """Runs queries in one folder."""
 
-    def __init__(
-        self, context: Context, git: git_child.Git, folder: str, repository: Repository | None
-    ) -> None:
+    def __init__(self, git: git_child.Git, folder: str, policy: confine.Policy) -> None:
         self._git = git
         self._folder = folder
-        self._policy = git_child.policy_for_git(repository, context.paths)
+        self._policy = policy
 
     async def answer(self, query: Query, request: RunGit) -> Finished:
         if query.command == "config":

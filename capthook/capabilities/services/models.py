@@ -14,7 +14,7 @@ import trio
 from captain_hook.host import models as wire
 from capthook.capabilities.models import chat, jev
 from capthook.capabilities.models.endpoints import CallFailed, Endpoint, default_backend, resolve
-from capthook.capabilities.service import Asker, Context, Service, Verb
+from capthook.capabilities.service import UNLIMITED, Asker, Context, Service, Verb
 from capthook.capabilities.vocabulary import Cap
 from capthook.claude.headless import KEY_VARIABLES, Claude
 from capthook.files import Stamp, stamp
@@ -27,6 +27,8 @@ PROMPT_LIMIT = 500_000
 # For each pack in each session. A `claude` process takes some hundred megabytes.
 CALLS_AT_ONCE = 8
 ACCOUNTS_KEPT = 500
+# For each pack in each session, so that one cannot push the others out of the log.
+FAILURES_LOGGED = 200
 # Kept back from the event's deadline, so that the rule can still answer after a timeout.
 REPLY_SECONDS = 0.3
 SAFETY_RULES_SECONDS = 10
@@ -52,12 +54,13 @@ class Models(Service):
         # By pack and session, the least recently used first.
         self._accounts: dict[tuple[str, str], Account] = {}
         self._safety_rules: dict[Stamp, str | None] = {}
+        self._reading_rules = trio.Lock()
 
     def verbs(self) -> Iterable[Verb]:
         # None is marked as having an effect: in a dry run they answer "off", which rules take quietly.
         return (
-            Verb(wire.AskModel, self._ask, needs=Cap.LLM),
-            Verb(wire.Classify, self._classify, needs=Cap.LLM),
+            Verb(wire.AskModel, self._ask, needs=Cap.LLM, at_once=UNLIMITED),
+            Verb(wire.Classify, self._classify, needs=Cap.LLM, at_once=UNLIMITED),
             Verb(wire.ModelIsReady, self._is_ready, needs=Cap.LLM),
             Verb(wire.RejectCompletion, self._reject, needs=Cap.LLM),
             Verb(wire.SafetyRules, self._read_safety_rules, needs=Cap.LLM),
@@ -120,8 +123,9 @@ class Models(Service):
             # The program's file changes with its version, and costs no process to check.
             version = stamp(endpoint.url)
             with trio.move_on_after(SAFETY_RULES_SECONDS):
-                if version not in self._safety_rules:
-                    self._safety_rules = {version: await self._claude(endpoint, asker).safety_rules()}
+                async with self._reading_rules:
+                    if version not in self._safety_rules:
+                        self._safety_rules = {version: await self._claude(endpoint, asker).safety_rules()}
         except CallFailed:
             return None
         return self._safety_rules.get(version)
@@ -169,13 +173,15 @@ class Models(Service):
             account.failures += 1
             account.last_failure = f"{failure.kind}: {detail}"
             # The user never asked for a builtin's model rules, so a back end that is not set up is no news.
-            if not (asker.pack.kind == "builtin" and failure.kind == "no_key"):
+            if asker.pack.kind == "builtin" and failure.kind == "no_key":
+                return wire.Failure(failure.kind, detail)
+            self._tell(asker, failure.kind, detail)
+            if account.failures <= FAILURES_LOGGED:
                 text = f"a model call failed ({account.last_failure})"
                 log.warning("%s: %s", asker.pack.id, text)
                 journal.record_call(
                     self.context.store, asker.call, [journal.Entry(asker.pack.id, "", "error", text)]
                 )
-                self._tell(asker, failure.kind, detail)
         return wire.Failure(failure.kind, detail)
 
     def _tell(self, asker: Asker, kind: wire.FailureKind, detail: str) -> None:

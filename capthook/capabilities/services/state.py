@@ -23,7 +23,7 @@ from captain_hook.host.state import (
     TryLockState,
     UnlockState,
 )
-from capthook.capabilities.service import Asker, Context, Service, Verb
+from capthook.capabilities.service import UNLIMITED, Asker, Context, Service, Verb
 from capthook.supervisor.calls import Call, Session
 
 KEY_LIMIT = 1024
@@ -55,7 +55,7 @@ class StateService(Service):
         yield Verb(LoadState, self._load)
         yield Verb(SaveState, self._save)
         yield Verb(TryLockState, self._try_lock)
-        yield Verb(LockState, self._lock)
+        yield Verb(LockState, self._lock, at_once=UNLIMITED)
         yield Verb(UnlockState, self._unlock)
         yield Verb(MarkSeen, self._mark_seen)
         yield Verb(RecordFire, self._record_fire)
