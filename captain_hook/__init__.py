@@ -48,7 +48,7 @@ _EXPORTS = {
     """,
     "llm.primitives": "llm_approve llm_gate llm_nudge prompt_check",
     "llm.verdicts": "GateVerdict NudgeVerdict PromptCheckVerdict SafetyVerdict",
-    "new_syntax": "parse_hook_source",
+    "loading.new_syntax": "parse_hook_source",
     "primitives.commands": "block_command warn_command",
     "primitives.nudge": "gate nudge",
     "primitives.permissions": "approve deny",

@@ -144,7 +144,7 @@ from captain_hook.llm.verdicts import (
     PromptCheckVerdict as PromptCheckVerdict,
     SafetyVerdict as SafetyVerdict,
 )
-from captain_hook.new_syntax import parse_hook_source as parse_hook_source
+from captain_hook.loading.new_syntax import parse_hook_source as parse_hook_source
 from captain_hook.primitives.commands import block_command as block_command, warn_command as warn_command
 from captain_hook.primitives.nudge import gate as gate, nudge as nudge
 from captain_hook.primitives.permissions import approve as approve, deny as deny

@@ -10,7 +10,7 @@ import captain_hook
 from captain_hook.catalog import ToolMapping
 from captain_hook.evaluation import run_rule
 from captain_hook.events import EVENT_CLASSES, BaseHookEvent
-from captain_hook.loader import LoadedPack, load_pack
+from captain_hook.loading.loader import LoadedPack, load_pack
 from captain_hook.registry import Rule
 from captain_hook.testing.runner import run_tests
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from captain_hook import Allow, Ask, Block, Rewrite, Warn
 from captain_hook.catalog import PackSource, RuleInfo
-from captain_hook.loader import load_pack
+from captain_hook.loading.loader import load_pack
 from captain_hook.registry import Rule
 from captain_hook.tools import ALIASES
 from capthook.packs.manifest import Activation, read_manifest

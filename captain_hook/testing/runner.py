@@ -17,7 +17,7 @@ from captain_hook.evaluation import evaluate
 from captain_hook.events import EVENT_CLASSES, BaseHookEvent
 from captain_hook.history.fixtures import HistoryFactory
 from captain_hook.host.language import LanguageUnavailable
-from captain_hook.loader import LoadedPack
+from captain_hook.loading.loader import LoadedPack
 from captain_hook.registry import Rule
 from captain_hook.testing.host import FixtureHost, Stored
 from captain_hook.testing.payload import build_payload, write_fixture

@@ -8,7 +8,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import Progress
 
-from capthook.claude.recordings import session_bytes
+from capthook.claude.transcripts.recordings import session_bytes
 from capthook.cli.output import say
 from capthook.replay import report
 from capthook.replay.run import Plan, Replay, replay

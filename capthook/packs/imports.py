@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from captain_hook.new_syntax import parse_hook_source
+from captain_hook.loading.new_syntax import parse_hook_source
 from capthook.packs.tree import TreeReader
 from capthook.packs.watch import Watch
 

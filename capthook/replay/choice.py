@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from capthook.claude.recordings import project_transcripts, sessions_folder, transcripts_in
+from capthook.claude.transcripts.recordings import project_transcripts, sessions_folder, transcripts_in
 from capthook.errors import CapthookError
 from capthook.files import stamp
 from capthook.paths import Paths

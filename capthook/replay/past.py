@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 
 from captain_hook.host.history import Entry
-from capthook.claude.past_events import Raised, Written
-from capthook.claude.past_surroundings import tasks_after
-from capthook.claude.recordings import Recording
-from capthook.claude.transcript import parse_line
-from capthook.claude.transcript_files import spawning_call
+from capthook.claude.transcripts.files import spawning_call
+from capthook.claude.transcripts.lines import parse_line
+from capthook.claude.transcripts.past_events import Raised, Written
+from capthook.claude.transcripts.past_surroundings import tasks_after
+from capthook.claude.transcripts.recordings import Recording
 from capthook.sandbox.frames import Recent
 from capthook.supervisor.history.conversation import Conversation, Transcript
 from capthook.supervisor.history.reading import Reading

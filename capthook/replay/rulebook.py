@@ -14,8 +14,8 @@ from pathlib import Path
 import trio
 
 from captain_hook.catalog import RuleInfo
-from capthook.claude.past_surroundings import anchor_for
 from capthook.claude.payloads import Payload
+from capthook.claude.transcripts.past_surroundings import anchor_for
 from capthook.insight.inventory import load_packs
 from capthook.packs.discovery import awake
 from capthook.packs.pack import ActivePacks, Pack

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 import trio
 
-from capthook.claude.past_events import PastSession, Raised, Written
-from capthook.claude.past_surroundings import past_environment
 from capthook.claude.payloads import Payload
-from capthook.claude.recordings import Recording
+from capthook.claude.transcripts.past_events import PastSession, Raised, Written
+from capthook.claude.transcripts.past_surroundings import past_environment
+from capthook.claude.transcripts.recordings import Recording
 from capthook.errors import CapthookError
 from capthook.insight.inventory import is_named, is_pack_named
 from capthook.packs.pack import ActivePacks

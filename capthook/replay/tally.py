@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from capthook.claude.past_events import Raised
+from capthook.claude.transcripts.past_events import Raised
 from capthook.replay.rulebook import Ruling
 from capthook.supervisor.calls import Outcome, Source, Verdict
 from capthook.supervisor.journal import clean, subject_in

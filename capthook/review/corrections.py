@@ -14,7 +14,7 @@ from captain_hook.cmd import CommandLine
 from captain_hook.history.calls import EDIT_TOOLS
 from captain_hook.host.history import Invocation
 from captain_hook.util.shell import normalize_executable
-from capthook.claude.feedback import Deed, Words
+from capthook.claude.transcripts.dialogue import Deed, Words
 from capthook.review.findings import Correction, Evidence, finding_id
 from capthook.supervisor.journal import TEXT_LIMIT, clean
 

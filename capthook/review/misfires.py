@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from capthook.claude.feedback import Deed, Words
+from capthook.claude.transcripts.dialogue import Deed, Words
 from capthook.redact import HIDDEN, redact
 from capthook.review.findings import Evidence
 from capthook.supervisor.journal import REDACTED_SPAN, clean, subject_in

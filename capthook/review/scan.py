@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from capthook.claude.feedback import dialogue
-from capthook.claude.past_events import PastSession
-from capthook.claude.recordings import project_transcripts, running_sessions
+from capthook.claude.transcripts.dialogue import dialogue
+from capthook.claude.transcripts.past_events import PastSession
+from capthook.claude.transcripts.recordings import project_transcripts, running_sessions
 from capthook.errors import CapthookError
 from capthook.insight.inventory import Inventory, Listed
 from capthook.paths import Paths

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from captain_hook import runtime
 from captain_hook.catalog import LoadFailure
-from capthook.claude.transcript_fixture import FixtureHistory
+from capthook.claude.transcripts.fixture import FixtureHistory
 from capthook.sandbox import shims
 from capthook.sandbox.channel import Channel
 from capthook.sandbox.confine import ConfinementError, confine

@@ -17,7 +17,9 @@ from captain_hook.shell.globs import expand_glob
 from captain_hook.style.change import parse_python
 from capthook.capabilities.audit import changes
 from capthook.capabilities.services.programs import Programs
-from capthook.claude import recordings, transcript, transcript_files
+from capthook.claude.transcripts import recordings
+from capthook.claude.transcripts.files import read_tasks
+from capthook.claude.transcripts.lines import read_records
 from capthook.config import Config
 from capthook.packs import activation
 from capthook.packs.builtin.general.hooks import _judge, _source
@@ -101,12 +103,12 @@ def workflow(bench, size):
 def tasks(folder, count):
     for number in range(count):
         write(folder / f"tasks/list/{number}.json", json.dumps({"id": number}))
-    return f"from {transcript_files.read_tasks(folder, 'list')[0]['id']}"
+    return f"from {read_tasks(folder, 'list')[0]['id']}"
 
 
 def long_line(folder, size):
     with write(folder / "session.jsonl", calling("{}").rjust(size) + "\n").open("rb") as file:
-        return str([bool(record.entry) for _, record in transcript.read_records(file)])
+        return str([bool(record.entry) for _, record in read_records(file)])
 
 
 def nested_line(_, depth):

@@ -101,7 +101,7 @@ CONSTANTS = {
     "Notifications of a pack": "NOTIFICATIONS_PER_MINUTE",
     "Pattern for finding processes": "PATTERN_LIMIT",
     "Refusals of a pack reported in a session": "REFUSALS_TOLD_PER_PACK",
-    "Line of a transcript": "claude/transcript.LINE_LIMIT",
+    "Line of a transcript": "transcripts/lines.LINE_LIMIT",
     "Nesting of a transcript's line in a replay": "recordings.NESTING_LIMIT",
     "Text in a transcript": "history/records.TEXT_LIMIT",
     "Prompts and calls that the transcript still lacks": "LAG_LIMIT",

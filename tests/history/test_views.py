@@ -6,8 +6,7 @@ import pytest
 
 from captain_hook import BashCall, T, TranscriptFixture
 from captain_hook.host.history import CALLS_PER_PAGE, DeclareHistoryUse
-from capthook.claude import transcript
-from capthook.claude.transcript import read_entries
+from capthook.claude.transcripts.lines import read_records
 from capthook.supervisor.history.records import TEXT_LIMIT
 from tests.history.support import CAPTURED, Outside, append, event, jsonl
 
@@ -164,8 +163,13 @@ def test_long_histories_and_long_commands_are_read_whole():
         assert t.has_command("make", "test") and t.said("^p0$") and not t.recent(9).said("^p0$")
 
 
+def read_entries(path):
+    with path.open("rb") as file:
+        yield from (record.entry for _, record in read_records(file) if record.entry)
+
+
 def test_odd_lines_are_skipped_and_damaged_text_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(transcript, "LINE_LIMIT", 2 * TEXT_LIMIT)
+    monkeypatch.setattr("capthook.claude.transcripts.lines.LINE_LIMIT", 2 * TEXT_LIMIT)
     file = tmp_path / "t.jsonl"
     junk = b'\n[1]\nnull\n{"type":"user","message":{"content":7}}\n{broken\n\xff\xfe\n' + b"[" * 5000 + b"\n"
     file.write_bytes(

@@ -126,7 +126,7 @@ class Bench:
         return result
 
     def cases(self, tools=None):
-        from capthook.claude.transcript_fixture import FixtureHistory
+        from capthook.claude.transcripts.fixture import FixtureHistory
 
         return list(runtime.run_tests(self.pack, self.folder / "cases", tools or {}, FixtureHistory))
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from captain_hook.new_syntax import NESTING_LIMIT, SOURCE_LIMIT, parse_hook_source
+from captain_hook.loading.new_syntax import NESTING_LIMIT, SOURCE_LIMIT, parse_hook_source
 
 TYPES = """
 from __future__ import annotations

@@ -10,7 +10,7 @@ import msgspec
 from click.testing import CliRunner
 
 from captain_hook import T
-from capthook.claude.recordings import project_transcripts, sessions_folder
+from capthook.claude.transcripts.recordings import project_transcripts, sessions_folder
 from capthook.cli.main import main
 from capthook.packs.lookup import Shelf
 from capthook.replay import report

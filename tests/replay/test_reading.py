@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from captain_hook.host.history import Invocation
-from capthook.claude.feedback import Deed, Words
-from capthook.claude.recordings import sessions_folder
+from capthook.claude.transcripts.dialogue import Deed, Words
+from capthook.claude.transcripts.recordings import sessions_folder
 from capthook.packs.sites import BUILTIN_DIR
 from capthook.review.corrections import CorrectionWatch, group
 from capthook.review.editing import HookSource, literal

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from capthook.claude.past_events import PastSession, Raised
-from capthook.claude.recordings import project_transcripts
+from capthook.claude.transcripts.past_events import PastSession, Raised
+from capthook.claude.transcripts.recordings import project_transcripts
 from capthook.supervisor import control, database
 from tests.support.claude import bash, installed_home
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from captain_hook import T
-from capthook.claude import recordings
+from capthook.claude.transcripts import recordings
 from tests.replay.support import DAY, fired, ran, stamped
 from tests.support.model_server import ModelServer
 

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 import msgspec
 
-from captain_hook.new_syntax import parse_hook_source
+from captain_hook.loading.new_syntax import parse_hook_source
 from capthook.capabilities.audit import signs
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.text import shorten

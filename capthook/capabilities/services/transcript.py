@@ -28,7 +28,7 @@ from captain_hook.host.history import (
 )
 from capthook.capabilities.service import Asker, Context, Refused, Service, Verb
 from capthook.capabilities.vocabulary import Cap, Capability
-from capthook.claude.transcript_files import read_tasks
+from capthook.claude.transcripts.files import read_tasks
 from capthook.supervisor.calls import Call, Session
 from capthook.supervisor.history.hook_calls import own_conversation, present_of, witness
 from capthook.supervisor.history.reading import Query, Reading

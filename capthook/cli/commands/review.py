@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 import click
 
-from capthook.claude.recordings import project_transcripts
+from capthook.claude.transcripts.recordings import project_transcripts
 from capthook.cli import review_text
 from capthook.cli.consent import consents
 from capthook.cli.output import json_option, print_json, say

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from captain_hook.host.history import Entry
-from capthook.claude.transcript import parse_line, read_records
+from capthook.claude.transcripts.lines import parse_line, read_records
 from capthook.files import Stamp, stamp
 from capthook.supervisor.history.index import Index
 from capthook.supervisor.history.lag import Lag

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from captain_hook.host.history import Entry, ToolResult
-from capthook.claude.transcript import call_entry, is_own_words, response_text
+from capthook.claude.transcripts.lines import call_entry, is_own_words, response_text
 from capthook.supervisor.calls import Call, Decision
 from capthook.supervisor.history.conversation import Conversation
 from capthook.supervisor.history.lag import Seen

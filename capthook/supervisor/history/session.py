@@ -10,7 +10,7 @@ from collections import OrderedDict
 from itertools import count
 from pathlib import Path
 
-from capthook.claude.transcript_files import sidechain_file, sidechain_files, sidechain_folder, spawning_call
+from capthook.claude.transcripts.files import sidechain_file, sidechain_files, sidechain_folder, spawning_call
 from capthook.files import Stamp, stamp
 from capthook.supervisor.history.conversation import Conversation, Transcript
 

@@ -15,10 +15,10 @@ from types import ModuleType
 
 import captain_hook
 from captain_hook.catalog import MISNAMED_IMPORT, LoadFailure, PackSource
-from captain_hook.importer import PackImporter
 from captain_hook.llm.classifier import install_spawnllm
-from captain_hook.logs import route_loguru
-from captain_hook.new_syntax import complete_typing
+from captain_hook.loading.importer import PackImporter
+from captain_hook.loading.logs import route_loguru
+from captain_hook.loading.new_syntax import complete_typing
 from captain_hook.registry import Registry, Rule, collecting
 from captain_hook.settings import SettingsSource, settings_class, settings_classes, variables_of
 from captain_hook.shell.alias import install_cc_transcript

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from captain_hook.host.history import Entry, Invocation
-from capthook.claude.past_events import PastSession, Written
+from capthook.claude.transcripts.past_events import PastSession, Written
 
 # Claude Code puts this before the words with which the user turned a call down.
 _REJECTED_WITH = "To tell you how to proceed, the user said:"

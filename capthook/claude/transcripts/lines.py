@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
@@ -88,14 +87,6 @@ class _Line(msgspec.Struct, gc=False, rename="camel"):
 
 
 _decode = msgspec.json.Decoder(_Line).decode
-
-
-def read_entries(path: Path) -> Iterator[Entry]:
-    """The prompts, replies, calls and results of one transcript, in flat memory."""
-    with path.open("rb") as file:
-        for _, record in read_records(file):
-            if record.entry is not None:
-                yield record.entry
 
 
 def read_records(file: BinaryIO) -> Iterator[tuple[int, Record]]:

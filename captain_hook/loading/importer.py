@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING
 
-from captain_hook.new_syntax import parse_hook_file
+from captain_hook.loading.new_syntax import parse_hook_file
 from captain_hook.registry import Registry
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import msgspec
 import psutil
 
-from capthook.claude.transcript import LINE_LIMIT, decode_line, parse_line
-from capthook.claude.transcript_files import sidechain_files
+from capthook.claude.transcripts.files import sidechain_files
+from capthook.claude.transcripts.lines import LINE_LIMIT, decode_line, parse_line
 from capthook.files import UnreadableFile, read_json
 from capthook.supervisor.history.records import Record
 from capthook.text import counted, printable

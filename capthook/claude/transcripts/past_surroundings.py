@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from capthook.claude.past_events import Raised
+from capthook.claude.transcripts.past_events import Raised
 from capthook.supervisor.calls import Anchor
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from captain_hook.host.history import Entry, ToolResult
-from capthook.claude.recordings import Details, Line, Recording
-from capthook.claude.transcript_files import sidechain_files, sidechain_type
+from capthook.claude.transcripts.files import sidechain_files, sidechain_type
+from capthook.claude.transcripts.recordings import Details, Line, Recording
 
 # An event waits this many lines for the result that tells more about it.
 LOOKAHEAD = 500

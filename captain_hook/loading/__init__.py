@@ -1,0 +1,1 @@
+"""Turn a pack's files into its rules."""

@@ -1,0 +1,1 @@
+"""Transcripts: their lines and files, and the events and dialogue that they record."""
