@@ -11,6 +11,7 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+from capthook.claude.roster import INSTALLED_PLUGINS, KNOWN_MARKETPLACES, MARKETPLACE_JSON, PLUGIN_JSON
 from capthook.claude.settings import Json, discard, editing, read_object
 from capthook.errors import CapthookError
 from capthook.files import write_atomically
@@ -21,7 +22,6 @@ PLUGIN_ID = f"{NAME}@{NAME}"
 # capthook implements the authoring interface of the 12 series, so it meets each floor up to there.
 VERSION = "12.999.0"
 OWN_PLUGINS = Path(__file__).parents[1] / "plugins"
-MANIFEST = ".claude-plugin/plugin.json"
 
 
 class NameTaken(CapthookError):
@@ -56,7 +56,7 @@ def unregister(paths: Paths, settings: Json) -> None:
             discard(settings, "enabledPlugins", plugin)
         with editing(_known_file(paths), known := read_object(_known_file(paths))):
             known.pop(NAME, None)
-        roster_file = paths.claude_dir / "plugins/installed_plugins.json"
+        roster_file = paths.claude_dir / INSTALLED_PLUGINS
         with editing(roster_file, roster := read_object(roster_file)):
             for plugin in _from_us(roster.get("plugins")):
                 del roster["plugins"][plugin]
@@ -88,15 +88,15 @@ def publish(target: Path, own_plugins: Path = OWN_PLUGINS) -> None:
 def _contents(own_plugins: Path) -> dict[str, tuple[bytes, int]]:
     about = "Lets plugin packs that depend on captain-hook load. capthook runs their rules."
     descriptions = {NAME: about}
-    files = {f"plugins/{NAME}/{MANIFEST}": _document(name=NAME, version=VERSION, description=about)}
-    for manifest in sorted(own_plugins.glob(f"*/{MANIFEST}")):
+    files = {f"plugins/{NAME}/{PLUGIN_JSON}": _document(name=NAME, version=VERSION, description=about)}
+    for manifest in sorted(own_plugins.glob(f"*/{PLUGIN_JSON}")):
         root = manifest.parents[1]
         descriptions[root.name] = read_object(manifest).get("description", "")
         for path in root.rglob("*"):
             if path.is_file() and "__pycache__" not in path.parts:
                 content = path.read_bytes(), path.stat().st_mode & 0o755
                 files[f"plugins/{path.relative_to(own_plugins)}"] = content
-    files[".claude-plugin/marketplace.json"] = _document(
+    files[MARKETPLACE_JSON] = _document(
         name=NAME,
         owner={"name": "capthook"},
         description="The plugins that come with capthook.",
@@ -110,7 +110,7 @@ def _document(**fields: object) -> tuple[bytes, int]:
 
 
 def _known_file(paths: Paths) -> Path:
-    return paths.claude_dir / "plugins/known_marketplaces.json"
+    return paths.claude_dir / KNOWN_MARKETPLACES
 
 
 def _source(entry: object) -> Json:

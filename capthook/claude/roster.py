@@ -18,6 +18,9 @@ MANAGED_DIR = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
 PLUGIN_JSON = ".claude-plugin/plugin.json"
+MARKETPLACE_JSON = ".claude-plugin/marketplace.json"
+INSTALLED_PLUGINS = "plugins/installed_plugins.json"
+KNOWN_MARKETPLACES = "plugins/known_marketplaces.json"
 # Markers that Claude Code keeps inside an installed plugin.
 BOOKKEEPING = frozenset({".in_use", ".orphaned_at"})
 SCOPES = ("managed", "local", "project", "user")
@@ -70,7 +73,7 @@ class _Reader:
         self._watch = watch
         self._managed_dir = managed_dir
         self._repository = find_repository(project)
-        self._file = claude_dir / "plugins/installed_plugins.json"
+        self._file = claude_dir / INSTALLED_PLUGINS
         self._documents: dict[Path, dict[str, Any]] = {}
 
     def plugins(self) -> list[Plugin]:
@@ -124,7 +127,7 @@ class _Reader:
         if installed_at is None:
             return None
         name, _, marketplace = plugin_id.rpartition("@")
-        known = _table(self._document(self._claude_dir / "plugins/known_marketplaces.json").get(marketplace))
+        known = _table(self._document(self._claude_dir / KNOWN_MARKETPLACES).get(marketplace))
         source = _table(known.get("source"))
         if not source:
             return Plugin(plugin_id, installed_at, str(installed_at.parent))
@@ -140,7 +143,7 @@ class _Reader:
         return Plugin(plugin_id, installed_at, origin)
 
     def _entry_source(self, marketplace: Path, name: str) -> str | dict[str, Any] | None:
-        catalog = self._document(marketplace / ".claude-plugin/marketplace.json")
+        catalog = self._document(marketplace / MARKETPLACE_JSON)
         entries = catalog.get("plugins")
         for entry in map(_table, entries if isinstance(entries, list) else ()):
             if entry.get("name") == name:

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import difflib
 import json
-import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from capthook.claude.marketplace import VERSION
+from capthook.claude.plugin_manifest import DEPENDENCY, dependency_fault
 from capthook.claude.roster import PLUGIN_JSON
 from capthook.errors import CapthookError
 from capthook.packs.manifest import GATES, Manifest
 from capthook.packs.reading import Reading, plugin_details
 
-DEPENDENCY = {"name": "captain-hook", "marketplace": "captain-hook", "version": ">=11.0.0"}
-VERSION_FLOOR = re.compile(r">=\s*(\d{1,9}\.\d{1,9}\.\d{1,9})(\s+<=?\s*\d[\d.]*)?")
 RESOURCES = ("spacy:en_core_web_sm", "wordnet:oewn:2025")
 
 
@@ -34,29 +30,8 @@ def _plugin_faults(reading: Reading) -> Iterator[str]:
     except CapthookError:
         # Reading the pack has reported it.
         return
-    if fault := _dependency_fault(details.get("dependencies")):
+    if fault := dependency_fault(details.get("dependencies")):
         yield f'{PLUGIN_JSON}: {fault}. List this under "dependencies": {json.dumps(DEPENDENCY)}'
-
-
-def _dependency_fault(dependencies: Any) -> str | None:
-    for entry in dependencies if isinstance(dependencies, list) else ():
-        if isinstance(entry, str) and entry.partition("@")[0] == DEPENDENCY["name"]:
-            return "the captain-hook dependency must be an object with a version floor, not a string"
-        if isinstance(entry, dict) and entry.get("name") == DEPENDENCY["name"]:
-            if entry.get("marketplace") != DEPENDENCY["marketplace"]:
-                return "the captain-hook dependency must name the marketplace captain-hook"
-            if not (floor := VERSION_FLOOR.fullmatch(str(entry.get("version")).strip())):
-                return "the captain-hook dependency needs a version floor of the form >=X.Y.Z"
-            if _numbers(floor[1]) > _numbers(VERSION):
-                return (
-                    f"the version floor is above the {VERSION} that capthook offers, so the pack cannot load"
-                )
-            return None
-    return "the captain-hook dependency is missing"
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
 
 
 def _manifest_faults(manifest: Manifest) -> Iterator[str]:

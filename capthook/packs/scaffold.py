@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from pathlib import Path
 
-from capthook.claude.roster import PLUGIN_JSON
+from capthook.claude.plugin_manifest import DEPENDENCY, new_manifests
 from capthook.errors import CapthookError
 from capthook.files import write_atomically
-from capthook.packs.checks import DEPENDENCY
 
+DESCRIPTION = "Guardrails for Claude Code, run by capthook"
 MANIFEST = """\
 resources = []
 
@@ -44,7 +43,10 @@ def scaffold(folder: Path) -> tuple[str, list[str]]:
         raise CapthookError(
             f"`{folder.resolve().name}` cannot name a plugin. Try a name such as team-guards."
         )
-    files = _files(name)
+    files = new_manifests(name, DESCRIPTION) | {
+        "capt-hook/pack.toml": MANIFEST,
+        "capt-hook/hooks/guard.py": GUARD,
+    }
     if taken := [file for file in files if os.path.lexists(folder / file)]:
         raise CapthookError(f"{folder / taken[0]} exists, so nothing was written. Choose another folder.")
     try:
@@ -55,20 +57,3 @@ def scaffold(folder: Path) -> tuple[str, list[str]]:
             f"{folder} cannot be written: {error.strerror}. Choose another folder."
         ) from error
     return name, list(files)
-
-
-def _files(name: str) -> dict[str, str]:
-    description = "Guardrails for Claude Code, run by capthook"
-    plugin = {"name": name, "version": "0.1.0", "description": description, "dependencies": [DEPENDENCY]}
-    marketplace = {
-        "name": name,
-        "owner": {"name": name},
-        "plugins": [{"name": name, "source": "./", "description": description}],
-        "allowCrossMarketplaceDependenciesOn": [DEPENDENCY["marketplace"]],
-    }
-    return {
-        PLUGIN_JSON: json.dumps(plugin, indent=2) + "\n",
-        ".claude-plugin/marketplace.json": json.dumps(marketplace, indent=2) + "\n",
-        "capt-hook/pack.toml": MANIFEST,
-        "capt-hook/hooks/guard.py": GUARD,
-    }

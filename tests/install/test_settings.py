@@ -154,7 +154,7 @@ def test_someone_elses_marketplace_is_left_alone(home, capsys, declared_in):
 
 def test_the_marketplace_offers_our_plugins_as_they_are_today(tmp_path):
     own, target = tmp_path / "own", tmp_path / "marketplace"
-    save(own / "extra" / marketplace.MANIFEST, {"name": "extra", "description": "More rules"})
+    save(own / "extra" / ".claude-plugin/plugin.json", {"name": "extra", "description": "More rules"})
     save(own / "extra/capt-hook/hooks/old.py", b"")
     marketplace.publish(target, own)
     (own / "extra/capt-hook/hooks/old.py").rename(own / "extra/capt-hook/hooks/new.py")
