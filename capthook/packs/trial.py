@@ -53,7 +53,7 @@ def try_pack(reading: Reading, allowed: Iterable[Capability], project: Path, pat
     if reading.pack is None:
         return trial
     pack = with_powers(reading.pack, reading.manifest.has_capabilities_table, allowed, project, paths)
-    run = trio.run(_run, pack, project, paths)
+    run = run_tests(pack, project, paths)
     trial.cases, trial.hooks, trial.sandbox = run.cases, len(run.rules), run.sandbox
     trial.refused = run.refused
     trial.faults += map(describe_failure, run.failures)
@@ -75,9 +75,14 @@ def describe_failure(failure: LoadFailure) -> str:
     return f"{failure.file}{f':{failure.line}' if failure.line else ''}: {failure.message}"
 
 
-async def _run(pack: Pack, project: Path, paths: Paths) -> TestRun:
-    async with open_engine(paths, os.environ) as engine:
-        return await engine.run_tests(pack, project)
+def run_tests(pack: Pack, project: Path, paths: Paths) -> TestRun:
+    """In an engine of its own, with the powers that `pack` holds."""
+
+    async def run() -> TestRun:
+        async with open_engine(paths, os.environ) as engine:
+            return await engine.run_tests(pack, project)
+
+    return trio.run(run)
 
 
 def with_powers(

@@ -164,7 +164,8 @@ def _sum_up(decision: Decision, ruling: Ruling) -> None:
     outcomes: Sequence[Outcome] = (*decision.outcomes, *decision.rechecked)
     for outcome in outcomes:
         if outcome.result is None:
-            ruling.doubtful += [outcome] if outcome.error or outcome.consulted else []
+            if outcome.error or outcome.consulted:
+                ruling.doubtful.append(outcome)
         elif outcome in decision.carried or outcome.result.verdict == decision.verdict != "rewrite":
             ruling.fired.append(outcome)
     if ruling.verdict == "none":

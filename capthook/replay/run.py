@@ -177,7 +177,8 @@ def _once(compute: Callable[[], Instant]) -> Callable[[], Instant]:
     known: list[Instant] = []
 
     def get() -> Instant:
-        known[:] = known or [compute()]
+        if not known:
+            known.append(compute())
         return known[0]
 
     return get

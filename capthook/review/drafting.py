@@ -6,8 +6,6 @@ import difflib
 import os
 from dataclasses import dataclass, replace
 
-import trio
-
 from captain_hook.catalog import CaseResult
 from capthook import __version__
 from capthook.capabilities.vocabulary import Capabilities
@@ -16,14 +14,12 @@ from capthook.insight.inventory import Listed
 from capthook.packs.lookup import Shelf
 from capthook.packs.pack import Pack
 from capthook.packs.repository import small_text
-from capthook.packs.trial import DECIDING, describe_failure
+from capthook.packs.trial import DECIDING, describe_failure, run_tests
 from capthook.redact import redact
 from capthook.replay.candidates import local_pack, sources_of
 from capthook.review import model, writing
 from capthook.review.desk import Desk, Draft, blob_id
 from capthook.review.findings import Correction, Misfire
-from capthook.supervisor.engine import open_engine
-from capthook.supervisor.trials import TestRun
 
 MESSAGE_LIMIT = 60_000
 
@@ -123,7 +119,7 @@ class Workshop:
         edited = replace(
             pack, files={**sources_of(pack), name: source}, held=Capabilities(pack.held | DECIDING)
         )
-        run = trio.run(self._run_tests, edited)
+        run = run_tests(edited, self.shelf.project, self.shelf.paths)
         own = [case for case in run.cases if case.file.endswith(f"/{name}")]
         # A pack that cannot load at all gives its folder as the file.
         failures = [each for each in run.failures if name in f"{each.file} {each.message}" or not run.rules]
@@ -132,10 +128,6 @@ class Workshop:
             [case for case in own if case.status in ("failed", "error")],
             list(map(describe_failure, failures)),
         )
-
-    async def _run_tests(self, pack: Pack) -> TestRun:
-        async with open_engine(self.shelf.paths, os.environ) as engine:
-            return await engine.run_tests(pack, self.shelf.project)
 
 
 def _lines(text: str) -> list[str]:

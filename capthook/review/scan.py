@@ -55,16 +55,17 @@ def scan(paths: Paths, inventory: Inventory) -> Review:
     sessions = transcripts.keys() | with_lifts
     review.sessions, review.running = len(sessions - running), len(sessions & running)
     for name in sorted(sessions - running):
-        watches = MisfireWatch(name, firings.get(name, [])), corrections.CorrectionWatch(name, project)
+        for_misfires = MisfireWatch(name, firings.get(name, []))
+        for_corrections = corrections.CorrectionWatch(name, project)
         if name in transcripts:
             session = PastSession(transcripts[name])
             for step in dialogue(session):
-                for watch in watches:
-                    watch.see(step)
+                for_misfires.see(step)
+                for_corrections.see(step)
             review.flaws += [f"{path}: {flaw}." for path, flaw in session.flaws()]
-        for firing, evidence in watches[0].found():
+        for firing, evidence in for_misfires.found():
             misfires.setdefault((firing.pack, firing.rule), []).append(evidence)
-        remarks += watches[1].remarks
+        remarks += for_corrections.remarks
     _sift(review, misfires, corrections.group(remarks, project), Desk(paths).closed())
     return review
 
