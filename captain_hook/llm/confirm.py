@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from captain_hook import BaseHookEvent
 
 AGREEMENT = 0.35
-CALL_EXCERPT = 4000
+# The block of a longer call stands: the classifier must see all that it lets through.
+CALL_LIMIT = 4000
 # Answers for an inline test's `decide=`.
 CONFIRMED: dict[str, Answer] = {"block": BinaryAnswer(p_yes=1.0, confidence=1.0)}
 UNCONFIRMED: dict[str, Answer] = {"block": BinaryAnswer(p_yes=0.0, confidence=1.0)}
@@ -33,9 +34,9 @@ def confirmed(evt: BaseHookEvent, result: HookResult) -> HookResult | None:
         return result
     plain = replace(result, confirm=None)
     call = PendingToolCall().content(evt)
-    if call is None:
+    if call is None or len(call) > CALL_LIMIT:
         return plain
-    state = {"rule": result.confirm.rule, "objection": result.message, "tool_call": call[:CALL_EXCERPT]}
+    state = {"rule": result.confirm.rule, "objection": result.message, "tool_call": call}
     question = Binary("Does the tool call do what the rule forbids?")
     decision = decide(state, {"block": question}, timeout=result.confirm.timeout_s)
     answer = decision.answers["block"] if decision else None

@@ -12,7 +12,8 @@ from captain_hook import File, Prompt, ast_grep, language
 from captain_hook.cmd import evaluate
 from captain_hook.host import HostError
 from captain_hook.host.programs import RunProgram
-from captain_hook.llm import primitives
+from captain_hook.llm import confirm, primitives
+from captain_hook.llm.contexts import PendingToolCall
 from captain_hook.shell.globs import expand_glob
 from captain_hook.style.change import parse_python
 from capthook.capabilities.audit import changes
@@ -122,15 +123,17 @@ def parsed_as_english(_, size):
         return str("!" in "".join(language._sentences("!".center(size, "x"))))
 
 
-def judged(folder, size):
-    """Whether the model is asked. What it would see is a little longer than the command."""
-    with open_bench(folder / str(size)) as bench, mock.patch.object(primitives, "verdict_or_none") as model:
-        bench.load("llm_approve('safe')")
-        around = len(
-            primitives.PendingToolCall().content(bench.tool("Bash", "PermissionRequest", command="x"))
-        )
-        bench.bash("x" * (size - around + 1), "PermissionRequest")
-        return str(model.called)
+def put_to(module, asker, rule, event):
+    """Whether a rule asks its model about a call, which is shown a little longer than its command."""
+
+    def attempt(folder, size):
+        with open_bench(folder / str(size)) as bench, mock.patch.object(module, asker) as model:
+            bench.load(rule)
+            around = len(PendingToolCall().content(bench.tool("Bash", event, command="x"))) - 1
+            result = bench.bash("x" * (size - around), event)
+            return "asked" if model.called else str(result and result.action.value)
+
+    return attempt
 
 
 def printed(folder, size):
@@ -236,7 +239,16 @@ PROBES = {
     "Line of a transcript": Probe(long_line, "False", at="True"),
     "Nesting of a transcript's line in a replay": Probe(nested_line, "False", at="True"),
     "Text that is parsed as English": Probe(parsed_as_english, "False", at="True"),
-    "Call that `llm_approve` judges": Probe(judged, "False", at="True"),
+    "Call that `llm_approve` judges": Probe(
+        put_to(primitives, "verdict_or_none", "llm_approve('safe')", "PermissionRequest"), "None", at="asked"
+    ),
+    "Call whose block `Confirm` puts to the classifier": Probe(
+        put_to(
+            confirm, "decide", "hook(Event.PreToolUse, 'No', block=True, confirm=Confirm('a'))", "PreToolUse"
+        ),
+        "block",
+        at="asked",
+    ),
     "Output of a program or of git": Probe(printed, "^HostError.*16 MB", at="^0$"),
     "Tasks in a list": Probe(tasks, "from 1$", at="from 0$"),
     "Command line that is shown or judged": Probe(

@@ -110,6 +110,7 @@ CONSTANTS = {
     "Reply over HTTP": "transport.REPLY_LIMIT",
     "Calls of a pack in a session, for each service": "calls_per_session",
     "Call that `llm_approve` judges": "APPROVAL_LIMIT",
+    "Call whose block `Confirm` puts to the classifier": "confirm.CALL_LIMIT",
     "Sessions watched at once": "registry_cap",
     "Children measured in a session": "max_tracked_per_session",
     "Calls to the judge in a session": "max_judge_calls_per_session",
@@ -132,6 +133,7 @@ INTERNAL = {
         """,
     "how much of a text is shown": """
         ERROR_LIMIT failures.TEXT_LIMIT journal.TOOL_NAME_LIMIT TITLE_LIMIT BODY_LIMIT drafting.MESSAGE_LIMIT
+        SUMMARY_LIMIT
         """,
     "how far a search for a hint goes": "review.NAMES_LIMIT WILDCARDS_LIMIT",
     "what only a forged client or worker reaches": """
