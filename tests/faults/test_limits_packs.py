@@ -132,7 +132,7 @@ PROBES = {
     ),
     "A rule's message": Probe(evaluating("evt.warn('x' * n)"), "^x{29999}…$", at="^x{30000}$"),
     "A note for a later event": Probe(evaluating("ask(LeaveNote('x' * n))"), "^x{3999}…$", at="^x{4000}$"),
-    "Notes that wait for a session": Probe(
+    "Notes of one pack that wait for a session": Probe(
         evaluating("repeat(n, lambda i: ask(LeaveNote(str(i))))"), r"^1\n(?s:.*)\n50$", at=r"^0\n(?s:.*)\n49$"
     ),
     "A line that a pack logs": Probe(logged, "x4001$", at="x4000!$"),

@@ -10,7 +10,7 @@ from tests.faults import test_limits_bundle, test_limits_calls, test_limits_libr
 from tests.faults.limits import PAGE, STATED
 from tests.support.manual import REPOSITORY
 
-LOOKS_LIKE_A_LIMIT = re.compile(r"MAX_\w+|\w+_LIMIT|\w+_PER_(PACK|JOB|WORKER|SESSION|MINUTE|CALL)")
+LOOKS_LIKE_A_LIMIT = re.compile(r"MAX_\w+|\w+_LIMIT|\w+_PER_(PACK|JOB|WORKER|SESSION|SOURCE|MINUTE|CALL)")
 # A constant is named by the end of its module's path.
 CONSTANTS = {
     "Payload": "claude/payloads.PAYLOAD_LIMIT fallback.PAYLOAD_LIMIT",
@@ -80,7 +80,7 @@ CONSTANTS = {
     "A rule's result": "FRAME_LIMIT",
     "A rule's message": "worker_evaluation.MESSAGE_LIMIT",
     "A note for a later event": "NOTE_LIMIT",
-    "Notes that wait for a session": "NOTES_PER_SESSION",
+    "Notes of one pack that wait for a session": "NOTES_PER_SOURCE",
     "A line that a pack logs": "LOG_LINE_LIMIT",
     "Files that a worker has open": "OPEN_FILES_LIMIT",
     "A file that a worker writes": "WRITTEN_FILE_LIMIT",
@@ -192,8 +192,9 @@ def numbers():
 
 def named(names):
     for name in names.split():
-        [match] = [each for each in numbers() if each.endswith((f"/{name}", f".{name}"))]
-        yield match
+        matches = [each for each in numbers() if each.endswith((f"/{name}", f".{name}"))]
+        assert len(matches) == 1, f"{name} must name one constant, and names {matches}"
+        yield matches[0]
 
 
 @pytest.mark.parametrize("limit", CONSTANTS)
