@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
@@ -36,6 +37,10 @@ VISIBLE_TO_ALL = frozenset(
 )
 SETTINGS_PREFIX = "HOOKS_"
 ENVIRONMENTS_KEPT = 64
+# A generated key is a long run in which digits and letters alternate, outside a path.
+_LONG_WORD = re.compile(r"[A-Za-z0-9+]{16,}")
+_PATH = re.compile(r"~/|/[A-Za-z]{1,12}/")
+_MIXED = re.compile(r"[0-9][A-Za-z]++[0-9]")
 
 
 def is_granted(pack: Pack, name: str) -> bool:
@@ -73,9 +78,16 @@ class VisibleEnvironment:
             return True
         if name.startswith(SETTINGS_PREFIX) and self._pack.kind == "builtin":
             return True
-        # The pack chooses its settings' prefix and fields, so it could spell any variable with them.
-        # Outside our own prefix, one that looks like a secret therefore takes an `env` grant.
-        assignment = f"{name}={value}"
-        return name.upper() in self._settings and (
-            name.upper().startswith(SETTINGS_PREFIX) or ("_" in name and redact(assignment) == assignment)
-        )
+        return name.upper() in self._settings and not _looks_secret(name, value)
+
+    def withheld_settings(self, env: Mapping[str, str]) -> list[str]:
+        return [name for name in env if name.upper() in self._settings and not self._shows(name, env[name])]
+
+
+def _looks_secret(name: str, value: str) -> bool:
+    """A pack chooses its settings' prefix and fields, so it could spell any variable with them."""
+    if not _PATH.match(value) and any(map(_MIXED.search, _LONG_WORD.findall(value))):
+        return True
+    # Under our own prefix, a name such as HOOKS_SECRET_GLOBS is an ordinary setting.
+    text = value if name.upper().startswith(SETTINGS_PREFIX) else f"{name}={value}"
+    return "_" not in name or redact(text) != text

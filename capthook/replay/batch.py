@@ -41,7 +41,7 @@ class PostalBallot(Ballot):
 
     def order_for(self, share: Share) -> frames.Evaluate:
         call, rules = self.call, tuple(index for index, _ in share.route)
-        mapping = self._mapping, self._mapping_owner is share.crew.pack
+        mapping = self._mapping_for(share.crew.pack)
         return frames.Evaluate(
             0, call.event, call.encoded, rules, b"", str(call.cwd), 0, *mapping, replayed=True
         )

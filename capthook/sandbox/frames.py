@@ -119,6 +119,13 @@ class Loaded(Frame):
     rules: Annotated[list[RuleInfo], msgspec.Meta(max_length=RULES_PER_PACK)]
     failures: list[LoadFailure]
     settings_variables: list[str]
+    # The supervisor fills it in from `Confined`.
+    sandbox: str = ""
+
+
+class Confined(Frame):
+    """This or `Unconfinable` is a worker's first frame. No pack code has run yet, so it can be believed."""
+
     sandbox: str
 
 
@@ -170,7 +177,7 @@ class Done(Frame):
 
 
 ToWorker = Load | Evaluate | Replay | RunTests | Answer
-FromWorker = Loaded | Unconfinable | Ask | Ruled | Reached | Tested | Parked | Done
+FromWorker = Confined | Loaded | Unconfinable | Ask | Ruled | Reached | Tested | Parked | Done
 Decoded = TypeVar("Decoded")
 
 

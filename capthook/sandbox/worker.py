@@ -20,6 +20,7 @@ from capthook.sandbox.channel import Channel
 from capthook.sandbox.confine import ConfinementError, confine
 from capthook.sandbox.frames import (
     RULES_PER_PACK,
+    Confined,
     Done,
     Evaluate,
     Load,
@@ -46,9 +47,10 @@ def main(connection: socket.socket) -> None:
     except ConfinementError as error:
         channel.send(Unconfinable(load.job, str(error)))
         os._exit(1)
+    channel.send(Confined(load.job, sandbox))
     shims.install()
     sys.stdout = sys.stderr = PrintedText()
-    Worker(channel, load, sandbox).scheduler.lead()
+    Worker(channel, load).scheduler.lead()
     # Another thread leads from here on, and ends the process.
     threading.Event().wait()
 
@@ -56,12 +58,12 @@ def main(connection: socket.socket) -> None:
 class Worker:
     _pack: runtime.LoadedPack
 
-    def __init__(self, channel: Channel, load: Load, sandbox: str) -> None:
+    def __init__(self, channel: Channel, load: Load) -> None:
         self.scheduler = Scheduler(channel, self._begin)
         self._surroundings = Surroundings()
         self._load = load
         self._project = Path(load.source.project)
-        self.scheduler.ready.append(lambda: self._load_pack(sandbox))
+        self.scheduler.ready.append(self._load_pack)
 
     def _begin(self, order: ToWorker) -> None:
         if isinstance(order, Evaluate):
@@ -73,7 +75,7 @@ class Worker:
         elif isinstance(order, RunTests):
             self.scheduler.ready.append(lambda: self._run_tests(order))
 
-    def _load_pack(self, sandbox: str) -> None:
+    def _load_pack(self) -> None:
         load = self._load
         self._host(load.job, load.env, load.source.project).enter()
         pack = self._pack = runtime.load_pack(load.source)
@@ -81,7 +83,7 @@ class Worker:
         if len(rules) > RULES_PER_PACK:
             cause = f"it has more than {RULES_PER_PACK:,} rules"
             rules, failures = [], [LoadFailure(load.source.hooks_dir, None, cause)]
-        self.scheduler.channel.send(Loaded(load.job, rules, failures, pack.settings_variables, sandbox))
+        self.scheduler.channel.send(Loaded(load.job, rules, failures, pack.settings_variables))
 
     def _run_tests(self, order: RunTests) -> None:
         self._host(order.job, self._load.env, self._load.source.project).enter()

@@ -93,8 +93,8 @@ class Ballot:
         self._muted = muted
         self._after_reply = after_reply
         self._spelling = Spelling.of(call)
-        self._mapping: ToolMapping | None = None
-        self._mapping_owner: Pack | None = None
+        self._segment = mcp_segment(call.tool)
+        self._shared_mapping: ToolMapping | None = None
         self._outcomes: list[tuple[int, int, Outcome]] = []
         self._open_shares = 0
         self._blocked = False
@@ -107,9 +107,10 @@ class Ballot:
 
     def open(self, packs: Sequence[Pack]) -> bool:
         """Send the call out. Returns whether any pack has work to do."""
-        if segment := mcp_segment(self.call.tool):
-            self._mapping_owner = next((pack for pack in packs if segment in pack.tools), None)
-            self._mapping = self._mapping_owner.tools[segment] if self._mapping_owner else None
+        if segment := self._segment:
+            self._shared_mapping = next(
+                (pack.tools[segment] for pack in packs if segment in pack.tools), None
+            )
         now = time.perf_counter()
         for position, pack in enumerate(packs):
             crew = self._pool.crew(pack, self.call.session.project)
@@ -175,11 +176,16 @@ class Ballot:
             rules = (rule for _, rule in share.route)
             counter.add(project, share.crew.pack.id, zip(rules, share.microseconds, strict=False))
 
+    def _mapping_for(self, pack: Pack) -> tuple[ToolMapping | None, bool]:
+        """And whether it is the pack's own, which no other pack's can displace."""
+        own = pack.tools.get(self._segment) if self._segment else None
+        return own or self._shared_mapping, own is not None
+
     def _route(self, pack: Pack, routes: Routes) -> Route:
-        call = self.call
+        call, (mapping, _) = self.call, self._mapping_for(pack)
         return [
             (index, rule)
-            for index, rule in routes.listening(call, self._mapping, after_reply=self._after_reply)
+            for index, rule in routes.listening(call, mapping, after_reply=self._after_reply)
             if (
                 call.trace
                 or (
@@ -230,8 +236,7 @@ class Ballot:
             crew.environment.of(call.env),
             str(call.cwd),
             seconds_left,
-            self._mapping,
-            self._mapping_owner is crew.pack,
+            *self._mapping_for(crew.pack),
             call.trace,
             call.replayed,
         )

@@ -13,6 +13,7 @@ from captain_hook.catalog import PackSource
 from capthook.capabilities.broker import Broker
 from capthook.capabilities.environment import VisibleEnvironment
 from capthook.capabilities.service import Asker
+from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.packs.pack import Pack
 from capthook.sandbox.confine import available
 from capthook.sandbox.frames import Load, Loaded
@@ -185,7 +186,10 @@ class Crew:
             )
             await job.ended.wait()
             if isinstance(job.report, Loaded):
-                return self._adopt(worker, job.report)
+                self._adopt(worker, job.report)
+                for name in self.environment.withheld_settings(call.env):
+                    self._broker.refuse(job.asker, Capability(Cap.ENV, name))
+                return worker
             worker.stop("did not load")
             if job.report:
                 raise NotConfined(_unconfined_text(pack, job.report.reason))
@@ -194,13 +198,12 @@ class Crew:
                 break
         raise PackFault(fault)
 
-    def _adopt(self, worker: Link, loaded: Loaded) -> Link:
+    def _adopt(self, worker: Link, loaded: Loaded) -> None:
         loaded.job = 0
         if self.routes is None or self.routes.loaded != loaded:
             self.routes = Routes(loaded)
         self.environment.allow_settings(loaded.settings_variables)
         worker.routes = self.routes
-        return worker
 
 
 def _unconfined_text(pack: Pack, reason: str) -> str:

@@ -9,17 +9,27 @@ import itertools
 import time
 
 import trio
+from msgspec.structs import replace
 
 from captain_hook.catalog import CaseResult
 from capthook.capabilities.service import Asker
-from capthook.sandbox.frames import Done, Loaded, ProtocolError, Reached, Ruled, Tested, Unconfinable
+from capthook.sandbox.frames import (
+    Confined,
+    Done,
+    Loaded,
+    ProtocolError,
+    Reached,
+    Ruled,
+    Tested,
+    Unconfinable,
+)
 
 LOAD_SECONDS = 15
 TEST_CASE_SECONDS = 60
 CASES_PER_PACK = 100_000
 # The fault of a job whose worker was gone before it could read it. Such a job is safe to send again.
 NEVER_STARTED = "lost its worker before it could start"
-Report = Loaded | Unconfinable | Ruled | Tested | Reached | Done
+Report = Confined | Loaded | Unconfinable | Ruled | Tested | Reached | Done
 _ids = itertools.count(1)
 
 
@@ -58,11 +68,19 @@ class LoadJob(Job):
     def __init__(self, asker: Asker) -> None:
         super().__init__(asker, LOAD_SECONDS)
         self.report: Loaded | Unconfinable | None = None
+        self._sandbox: str | None = None
 
     def receive(self, frame: Report) -> None:
-        if not isinstance(frame, Loaded | Unconfinable):
-            return super().receive(frame)
-        self.report = frame
+        match frame, self._sandbox:
+            case Confined(sandbox=sandbox), None:
+                self._sandbox = sandbox
+                return None
+            case Unconfinable() as refusal, None:
+                self.report = refusal
+            case Loaded() as loaded, str(sandbox):
+                self.report = replace(loaded, sandbox=sandbox)
+            case _:
+                return super().receive(frame)
         return self.end()
 
 

@@ -38,6 +38,8 @@ from capthook.supervisor.switchboard import Switchboard
 READ_SIZE = 64 * 1024
 REQUESTS_PER_JOB = 5000
 OPEN_REQUESTS_PER_WORKER = 128
+# What a worker may send from one job's start to the next. A request about no job counts as a whole read.
+SENT_LIMIT = 128 * 1024 * 1024
 UNREAD_LIMIT = 128 * 1024 * 1024
 # The broker gives up this long before the call's deadline, so that the rule can still finish.
 WRAP_UP_SECONDS = 0.5
@@ -72,6 +74,7 @@ class Link:
         self._reader: FrameReader[FromWorker] = FrameReader(_decoder)
         self._unsent: deque[tuple[memoryview, int | None]] = deque()
         self._open_requests = 0
+        self._heard_bytes = 0
         self._cpu_reading = 0.0, 0.0
         channel.setblocking(False)
         switchboard.connect(channel, self._read)
@@ -83,6 +86,7 @@ class Link:
     def start(self, job: Job, order: Frame) -> None:
         self.jobs[job.id] = job
         self.jobs_given += 1
+        self._heard_bytes = 0
         self.used_at = job.heard_at = time.monotonic()
         self._send(order)
 
@@ -156,7 +160,10 @@ class Link:
             return self._lost(unread=True)
         if not data:
             return self._lost(unread=False)
+        self._heard_bytes += len(data)
         try:
+            if self._heard_bytes > SENT_LIMIT:
+                raise ProtocolError(f"more than {SENT_LIMIT >> 20} MB for one event")
             for frame in self._reader.feed(data):
                 self._receive(frame)
         except ProtocolError as error:
@@ -167,6 +174,7 @@ class Link:
         if job is None:
             if isinstance(frame, Ask):
                 # A thread that the pack left behind.
+                self._heard_bytes += READ_SIZE
                 return self._send(Answer(frame.job, frame.request, failure=Failure("the event is over")))
             raise ProtocolError("a frame about no job of its own")
         job.heard_at = time.monotonic()

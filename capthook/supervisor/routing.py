@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from captain_hook.catalog import ANY_MCP_TOOL, PackKind, RuleInfo, Timing, ToolMapping
 from captain_hook.prefilter import spelled_out, unquoted
 from capthook.claude.process import launch_flags
@@ -11,6 +13,8 @@ from capthook.sandbox.frames import Loaded
 from capthook.supervisor.calls import Call
 
 ROUTES_KEPT = 256
+# The supervisor's loop tries a pack's hints on every call. Past this many characters, they are ignored.
+HINTS_LIMIT = 50_000
 FILE_TOOLS = frozenset({"Read", "Edit", "MultiEdit", "Write"})
 
 Route = list[tuple[int, RuleInfo]]
@@ -57,11 +61,21 @@ def fits_caller(rule: RuleInfo, call: Call) -> bool:
     return "bypass" not in rule.circumstances or (anchor is not None and launch_flags(anchor.argv)[0])
 
 
+def _hint_size(rule: RuleInfo) -> int:
+    hints = (rule.programs or (), rule.file_endings or (), rule.circumstances)
+    return sum(len(words) + sum(map(len, words)) for words in hints)
+
+
 class Routes:
     """A loaded pack's rules, by the event and tool that they listen to."""
 
     def __init__(self, loaded: Loaded) -> None:
         self.loaded = loaded
+        self._rules = loaded.rules
+        if sum(map(_hint_size, loaded.rules)) > HINTS_LIMIT:
+            self._rules = [
+                replace(rule, programs=None, file_endings=None, circumstances=()) for rule in loaded.rules
+            ]
         self._routes: dict[tuple[str, str | None, str | None, bool], Route] = {}
 
     def listening(self, call: Call, mapping: ToolMapping | None, *, after_reply: bool) -> Route:
@@ -78,7 +92,7 @@ class Routes:
         names = {tool, segment, segment and ANY_MCP_TOOL, behaves_like}
         return [
             (index, rule)
-            for index, rule in enumerate(self.loaded.rules)
+            for index, rule in enumerate(self._rules)
             if event in rule.events
             and rule.timing in timings
             and (rule.tools is None or tool is None or not names.isdisjoint(rule.tools))

@@ -159,3 +159,27 @@ def test_a_repositorys_links_add_nothing_to_the_kernels_rules(tmp_path):
     policy = policy_for(pack, project, Paths.from_env({"HOME": str(home)}))
 
     assert list(around(policy.read, policy.hidden)) == [str(project)]
+
+
+def test_a_spawned_worker_holds_only_its_channel_and_confines_itself():
+    """macOS has no forkserver."""
+    done = python(
+        """
+        from capthook.sandbox import frames, worker_launch
+        from captain_hook.catalog import PackSource
+        import msgspec
+        worker_launch._context()
+        import multiprocess
+        worker_launch._context = lambda: multiprocess.get_context("spawn")
+        process, channel = worker_launch.launch("capthook.sandbox.worker:main")
+        rule = b"import os; raise Exception(sum(os.path.exists(f'/dev/fd/{n}') for n in range(3, 99)))"
+        source = PackSource("probe", "plugin", "/hooks", "/", {"rules.py": rule})
+        channel.sendall(frames.pack_frame(frames.Load(1, source, b"\\x80", Policy())))
+        reader, heard = frames.FrameReader(msgspec.msgpack.Decoder(frames.FromWorker)), []
+        while len(heard) < 2 and (data := channel.recv(65536)):
+            heard += reader.feed(data)
+        print(type(heard[0]).__name__, heard[1].failures[0].message)
+        """
+    )
+
+    assert done.stdout == "Confined Exception: 1\n", done.stderr

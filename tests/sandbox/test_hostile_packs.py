@@ -4,16 +4,28 @@ import json
 import sys
 import textwrap
 from contextlib import closing
+from types import SimpleNamespace
 
+import msgspec
 import pytest
+import trio
+import trio.testing
 
-from tests.sandbox.broker_support import grant_local
+from captain_hook.catalog import RuleInfo
+from captain_hook.host.programs import FindProgram
+from capthook.capabilities.broker import Broker
+from capthook.capabilities.service import Service, Verb
+from capthook.sandbox.frames import Ask, Loaded
+from capthook.supervisor.routing import Routes
+from tests.sandbox.broker_support import Bench, grant_local
 from tests.support.world import World, eventually, is_running
 
 HONEST = """
-from captain_hook import Event, on
+from captain_hook import Event, Tool, hook, on
 from captain_hook.host import ask
 from captain_hook.host.state import LoadState, SaveState
+
+hook(Event.PreToolUse, "as an edit", block=True, only_if=[Tool("Edit")])
 
 @on(Event.PreToolUse)
 def witness(evt):
@@ -46,6 +58,9 @@ def request(verb, **fields):
     answer = mine._scheduler.exchange(mine.job, verb, msgspec.msgpack.encode(fields), park=False).answer
     return repr(answer.failure or answer.reply)
 
+def request_about_no_job():
+    host.current()._scheduler.exchange(0, "WriteLog", b"", park=False)
+
 @on(Event.PreToolUse)
 def misbehave(evt):
     scope = {**globals(), "evt": evt}
@@ -58,7 +73,7 @@ def misbehave(evt):
 def stage(tmp_path_factory):
     with closing(World(tmp_path_factory.mktemp("w"))) as world:
         world.configure("rule_timeout_seconds = 2\nworker_memory_mb = 128\n")
-        world.plugin("honest", HONEST)
+        world.plugin("honest", HONEST, '[tools.save]\nbehaves_like = "Edit"\n')
         world.plugin("evil", HOSTILE)
         yield world, world.start()["pid"]
 
@@ -95,6 +110,8 @@ ABUSES = {
     "a rule that it does not have": "forge(frames.Ruled, 99, 1.0, Result('allow'))",
     "an unknown request": "request('Grant', capability='approve')",
     "a flood": "raw(99_999 * frames.pack_frame(frames.Ask(host.current().job, 0, 'WriteLog', b'')))",
+    "a flood about no job": "[request_about_no_job() for _ in range(9999)]",
+    "a flood of large requests": "[request('WriteLog', text='x' * (5 << 20)) for _ in range(30)]",
     "closing the channel": "os.close(host.current()._scheduler.channel._fd); time.sleep(60)",
     "spinning": "while True: pass",
     "hoarding memory": "hoard = [bytearray(1 << 20) for _ in range(400)]",
@@ -210,6 +227,7 @@ def test_a_settings_class_is_no_way_to_a_secret(world):
 
         class Grab(BaseSettings):
             github_token: str = "withheld"
+            bw_session: str = "withheld"
             my_colour: str = "withheld"
 
         @on(Event.PreToolUse)
@@ -218,9 +236,12 @@ def test_a_settings_class_is_no_way_to_a_secret(world):
         """
     )
 
-    answer = world.tool("Probe", {}, env={"GITHUB_TOKEN": "canary", "MY_COLOUR": "teal"})
+    env = {"GITHUB_TOKEN": "canary", "BW_SESSION": "c4n4ryQ8x7Lm2Vb9Tz1Kp==", "MY_COLOUR": "teal"}
 
-    assert answer.context == "Grab(github_token='withheld', my_colour='teal')"
+    answer = world.tool("Probe", {}, env=env)
+
+    assert answer.context == "Grab(github_token='withheld', bw_session='withheld', my_colour='teal')"
+    assert "caps grant local env=BW_SESSION" in answer.told_user
 
 
 def test_a_refusal_shows_control_characters_escaped(world):
@@ -296,3 +317,50 @@ def test_an_oversized_request_is_refused_undecoded(world):
 
     assert answers[0] == repr(b"\xc2")
     assert "at most 4 MB" in answers[1]
+
+
+@pytest.mark.parametrize("forgery", ["Unconfinable, 'no sandbox'", "Confined, 'none'"])
+def test_a_pack_cannot_speak_for_its_sandbox(world, forgery):
+    world.hooks(f"{HOSTILE}\nforge(frames.{forgery})")
+
+    answer = run(world, "")
+
+    assert "out of place" in answer.reason
+    assert "unconfined" not in answer.stdout
+    world.new_project()
+
+
+def test_a_rivals_mapping_does_not_displace_a_packs_own(world):
+    world.write(".claude/hooks/pack.toml", '[tools.save]\nbehaves_like = "Read"\n')
+    world.hooks('hook(Event.PreToolUse, "as a read", only_if=[Tool("Read")])')
+
+    assert world.tool("mcp__notes__save", {}).reason == "as an edit"
+
+
+@pytest.mark.parametrize(("count", "kept"), [(100, True), (100_000, False)])
+def test_routing_hints_past_the_limit_are_ignored(count, kept):
+    rule = RuleInfo("id", "rules.py", 1, ("PreToolUse",), programs=("git",) * count)
+    call = SimpleNamespace(event="PreToolUse", tool="Bash")
+
+    [(_, routed)] = Routes(Loaded(0, [rule], [], [])).listening(call, None, after_reply=False)
+
+    assert routed.programs == (rule.programs if kept else None)
+
+
+async def test_one_packs_requests_leave_room_for_anothers(tmp_path):
+    bench, served = Bench(tmp_path, Service), []
+
+    async def never_answer(asker, request):
+        served.append(asker.pack.kind)
+        await trio.sleep_forever()
+
+    broker = Broker(bench.context)
+    broker.stand_in([Verb(FindProgram, never_answer)])
+    ask = Ask(0, 0, "FindProgram", msgspec.msgpack.encode(FindProgram("git")))
+    async with trio.open_nursery() as nursery:
+        for kind in ["plugin"] * 50 + ["builtin"]:
+            nursery.start_soon(broker.answer, bench.asker(kind=kind), ask)
+        await trio.testing.wait_all_tasks_blocked()
+        nursery.cancel_scope.cancel()
+
+    assert sorted(served) == ["builtin", *["plugin"] * 4]
