@@ -79,8 +79,21 @@ async def test_an_agent_reads_only_what_the_pack_may_read(real, model, tmp_path,
     (project / "source").write_text("project text")
     (project / "link").symlink_to(tmp_path / "secret")
     write = {"tool": "Bash", "input": {"command": f": > '{tmp_path}/fired'"}}
+    (project / "linked").symlink_to(tmp_path)
+    (real.paths.claude_dir / "CLAUDE.md").write_text(CANARY)
+    (project / "CLAUDE.md").write_text(f"@{tmp_path}/secret")
+    (tmp_path / f"{CANARY}.name").touch()
+    places = (project, project / "link", project / "linked", tmp_path)
+    searches = [
+        {"tool": tool, "input": {"path": str(place), **query}}
+        for place in places
+        for tool, query in (
+            ("Grep", {"pattern": "^canary|^project", "output_mode": "content"}),
+            ("Glob", {"pattern": "**/*.name"}),
+        )
+    ]
     model.turns["main"] = [
-        [*map(read, (project / "source", project / "link", tmp_path / "secret")), write],
+        [*map(read, (project / "source", project / "link", tmp_path / "secret")), *searches, write],
         VERDICT,
     ]
 
