@@ -63,6 +63,8 @@ class Inventory:
         if matches:
             names = " or ".join(listed.name for listed in matches)
             raise CapthookError(f"more than one pack has a rule `{name}`. Name it as {names}.")
+        if own := [listed.name for listed in self.rules if is_pack_named(name, listed.pack.id)]:
+            raise CapthookError(f"`{name}` is a pack. Name one of its rules: {', '.join(own)}.")
         names_here = [listed.name for listed in self.rules]
         close = [each for each in names_here if name in each] or difflib.get_close_matches(
             name, names_here, 1
