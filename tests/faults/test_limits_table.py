@@ -77,6 +77,9 @@ CONSTANTS = {
     "Time for one inline test": "TEST_CASE_SECONDS",
     "Failures of a pack in a row": "FAILURES_BEFORE_BACKOFF",
     "Requests of a pack for one event": "REQUESTS_PER_JOB",
+    "One request of a pack": "broker.REQUEST_LIMIT",
+    "All that a worker sends for one event": "link.SENT_LIMIT",
+    "Routing hints of a pack, such as `programs=`": "HINTS_LIMIT",
     "A rule's result": "FRAME_LIMIT",
     "A rule's message": "worker_evaluation.MESSAGE_LIMIT",
     "A note for a later event": "NOTE_LIMIT",
@@ -130,6 +133,7 @@ INTERNAL = {
     "how much is kept, or is done at once": """
         SESSION_LIMIT BACKLOG_LIMIT QUEUE_LIMIT SUBJECT_LIMIT OPEN_CALLS_LIMIT REFUSALS_KEPT_PER_PACK
         KEPT_TEXT_LIMIT RESPONSE_LIMIT PARKED_LIMIT PROGRAMS_PER_PACK PARSE_LIMIT MAX_AFTER
+        QUERIES_PER_PACK
         """,
     "how much of a text is shown": """
         ERROR_LIMIT failures.TEXT_LIMIT journal.TOOL_NAME_LIMIT TITLE_LIMIT BODY_LIMIT drafting.MESSAGE_LIMIT
@@ -141,8 +145,8 @@ INTERNAL = {
         OPEN_REQUESTS_PER_WORKER CASES_PER_PACK
         """,
     "what the system, git or Claude Code sets, or stays far below": """
-        SOCKET_PATH_LIMIT FOLDER_NAME_LIMIT MAX_PATH_CHARACTERS MAX_PATH ALTERNATES_LIMIT GIT_CONFIG_LIMIT
-        git_child.MEMORY_LIMIT
+        SOCKET_PATH_LIMIT FOLDER_NAME_LIMIT MAX_PATH_CHARACTERS MAX_PATH ALTERNATES_LIMIT
+        git_settings.SETTINGS_LIMIT INCLUDES_LIMIT git_child.MEMORY_LIMIT
         """,
 }
 TESTED_ELSEWHERE = {
@@ -161,6 +165,9 @@ TESTED_ELSEWHERE = {
     "Time that a rule computes": "test_a_failing_worker_means_ask_and_is_replaced",
     "Memory of a worker, on Linux": "test_a_failing_worker_means_ask_and_is_replaced",
     "Failures of a pack in a row": "test_a_pack_that_keeps_failing_rests_until_it_is_edited",
+    "One request of a pack": "test_an_oversized_request_is_refused_undecoded",
+    "All that a worker sends for one event": "test_an_abusive_worker_is_replaced_and_the_user_is_asked",
+    "Routing hints of a pack, such as `programs=`": "test_routing_hints_past_the_limit_are_ignored",
     "Notifications of a pack": "test_notifications_stay_text_and_are_rate_limited",
     "Text in a transcript": "test_odd_lines_are_skipped_and_damaged_text_is_kept",
     "Prompts and calls that the transcript still lacks": "test_only_the_latest_calls_are_kept_for_a_file",

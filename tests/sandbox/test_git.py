@@ -319,11 +319,12 @@ def test_a_wrapper_script_alone_is_named(bench):
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can give a repository away")
 @pytest.mark.parametrize("obstacle", [None, "no sandbox here"])
 def test_another_users_repository_answers_and_runs_no_filter(bench, monkeypatch, obstacle):
-    monkeypatch.setattr(confine, "available", lambda: obstacle)
+    if obstacle:
+        monkeypatch.setattr(confine, "available", lambda: obstacle)
     mark = bench.root / "ran"
     write(bench.project / ".gitattributes", "kept.txt filter=evil\n")
     write(bench.project / "kept.txt", "two\n")
-    bench.git("config", "filter.evil.clean", f"touch {mark}; cat")
+    bench.git("config", "filter.evil.clean", f": > {mark}; /bin/cat")
     for path in (bench.project, bench.project / ".git"):
         os.chown(path, 65534, 65534)
         path.chmod(0o755)
