@@ -61,6 +61,6 @@ def memory(pid: int) -> float:
 def installed_size(bench: Bench) -> float:
     """capthook and its dependencies, with their bytecode."""
     target = bench.root / "installed"
-    install = ["pip", "install", "--quiet", "--target", target, "--constraint", "requirements.lock", "."]
+    install = ["pip", "install", "--quiet", "--target", str(target), "--constraint", "requirements.lock", "."]
     subprocess.run([sys.executable, "-m", *install], cwd=REPOSITORY, stdout=sys.stderr, check=True)
     return sum(path.stat().st_size for path in target.rglob("*") if path.is_file()) / 1e6

@@ -128,6 +128,6 @@ def pypi_peer(package: str, version: str, python: str) -> list[str]:
         if not shutil.which(python):
             sys.exit(f"The peer {package} needs {python}, which is not on PATH.")
         subprocess.run([python, "-m", "venv", prefix], check=True)
-        install = [prefix / "bin/python", "-m", "pip", "install", "--quiet", f"{package}=={version}"]
+        install = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet", f"{package}=={version}"]
         subprocess.run(install, stdout=sys.stderr, check=True)
     return [str(script)]
