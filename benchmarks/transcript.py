@@ -80,12 +80,12 @@ def write_session(path: Path, megabytes: int) -> Path:
 def calls() -> list[dict[str, object]]:
     lines = []
     for number in (next(_numbers) for _ in range(CALLS_PER_TURN)):
-        file, output = f"/work/src/module_{number}.py", "a line of output\n" * 200
+        file, output = f"/repo/src/module_{number}.py", "a line of output\n" * 200
         if number % 2:
             lines += T.tool_turn("Read", file_path=file, result=output)
         else:
             lines += T.tool_turn(
-                "Bash", command=f"cd /work && grep -n 'def ' {file} | head -20", result=output
+                "Bash", command=f"cd /repo && grep -n 'def ' {file} | head -20", result=output
             )
     return lines
 

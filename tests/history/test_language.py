@@ -34,7 +34,7 @@ WORDNET = b"""<?xml version="1.0" encoding="UTF-8"?>
 <Synset id="s1"/><Synset id="s2"/>
 </Lexicon></LexicalResource>"""
 RULES = """
-STOP = Clause(noun=Phrase("work"), verb=Phrase("stop", "halt"))
+STOP = Clause(noun=Phrase("work"), verb=Phrase("halt", "stop"))
 hook(Event.PreToolUse, "Asked to stop", only_if=[Tool("Bash"), UserSaid(STOP)], block=True, tests={
     Input(command="ls", transcript=[T.user("Please halt the work")]): Block(),
 })

@@ -6,7 +6,7 @@ from captain_hook import Signal, Signals, T
 from captain_hook.signals import find_signals, resolve_signals
 from tests.history.support import event
 
-RETRY = Signal(pattern=r"retry", weight=2, flags=re.IGNORECASE)
+RETRY = Signal(pattern="retry", flags=re.IGNORECASE, weight=2)
 FLAKY = Signal(pattern="flaky")
 SPLIT = [T.assistant("I will RETRY."), T.assistant("It is flaky.")]
 KEEPS_STATE = {"seen": {}}

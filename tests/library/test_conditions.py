@@ -34,7 +34,7 @@ CASES = [
     ('Or(Runs("a"), And(Runs("b"), Not(Runs("c"))))', ['command="a; c"', 'command="b"'], ['command="b; c"']),
     ("LambdaCondition(lambda evt: evt.permission_mode)", ['permission_mode="plan"'], ['command="ls"']),
     ("Large()", ["file=FileFixture(size=1001)"], ["file=FileFixture(size=1000)"]),
-    ("BigRead()", ['file="a", limit=1001'], ['file="a", limit=5', 'command="ls"']),
+    ("LongRead()", ['file="a", limit=1001'], ['file="a", limit=5', 'command="ls"']),
     ("Piped()", ['command="a | b"'], ['command="a"', 'file="a"']),
     ("Duck()", ['session_id="duck"'], ['command="ls"']),
 ]  # fmt: skip
@@ -42,11 +42,11 @@ CASES = [
 CUSTOM = """
 class Large(CustomCondition):
     def check(self, evt):
-        return bool(evt.file and evt.file.path.stat().st_size > 1000)
+        return len(evt.file.read_bytes()) > 1000
 
-class BigRead(CustomInputTypeCondition[ReadCall]):
+class LongRead(CustomInputTypeCondition[ReadCall]):
     def check_input(self, evt, call):
-        return call.limit is not None and call.limit > 1000
+        return (call.limit or 0) > 1000
 
 class Piped(CustomCommandLineCondition):
     def check_command_line(self, evt, cl):

@@ -186,7 +186,7 @@ def test_a_gate_speaks_once_a_turn(bench):
 
 def test_approve_and_deny_answer_only_what_matches(bench):
     bench.passes("""
-        approve("teammate bash", only_if=[Tool("Bash"), FromSubagent(), SkipPermissions()], tests={
+        approve("trusted", only_if=[SkipPermissions(), FromSubagent(), Tool("Bash")], tests={
             Input(command="ls", agent_id="a", skip_permissions=True): Allow(explicit=True),
             Input(command="ls", agent_id="a", skip_permissions=False): Ask(),
         })

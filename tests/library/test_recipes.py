@@ -115,12 +115,13 @@ def test_settings_extend_the_built_in_lists_and_reach_a_handler(bench, monkeypat
     conf = """
         from captain_hook import HooksSettings
 
+        def usual(name):
+            return HooksSettings.model_fields[name].default_factory()
+
         class Project(HooksSettings):
             runner: str = "pytest"
-            planning_agents: list[str] = [
-                *HooksSettings.model_fields["planning_agents"].default_factory(), "research"
-            ]
-            waiting_tools: list[str] = [*HooksSettings.model_fields["waiting_tools"].default_factory(), "Nap"]
+            planning_agents: list[str] = usual("planning_agents") + ["research"]
+            waiting_tools: list[str] = usual("waiting_tools") + ["Nap"]
     """
     rules = """
         from captain_hook import Event, on

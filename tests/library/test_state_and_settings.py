@@ -75,17 +75,14 @@ def test_durable_state_is_stored_in_its_scope(bench):
 CONF = """
     from captain_hook import HooksSettings
 
-    class ProjectSettings(HooksSettings):
+    class Team(HooksSettings):
         test_command: str = "pytest"
-        planning_agents: list[str] = [
-            *HooksSettings.model_fields["planning_agents"].default_factory(),
-            "research",
-        ]
+        planning_agents: list[str] = [*HooksSettings().planning_agents, "research"]
 """
 
 
 def test_settings_follow_the_environment_and_are_reused_while_it_stands(bench, monkeypatch):
-    pack = bench.load_files({"conf.py": CONF, "a.py": "from .conf import ProjectSettings"})
+    pack = bench.load_files({"conf.py": CONF, "a.py": "from .conf import Team"})
     first = bench.event().ctx.c
 
     assert (first.test_command, first.planning_agents[0], first.planning_agents[-1]) == (
@@ -127,7 +124,7 @@ def test_plain_variables_become_settings(bench, monkeypatch):
 
 def test_two_settings_classes_are_refused(bench):
     [failure] = bench.load_files({"conf.py": CONF + "    class Other(HooksSettings): ..."}).failures
-    assert "Other, ProjectSettings" in failure.message
+    assert "Other, Team" in failure.message
 
 
 def test_a_packs_own_settings_class_names_its_variables(bench):

@@ -21,8 +21,8 @@ def test_only_a_plain_name_in_braces_is_a_placeholder():
     prompt = Prompt.from_template('{text} {{text}} ${text} {"a": 1} {}', text="{other}")
 
     assert str(prompt) == '{other} {{text}} ${text} {"a": 1} {}'
-    with pytest.raises(KeyError, match="issue"):
-        Prompt.from_template("Review {file} for {issue}", file="x.py")
+    with pytest.raises(KeyError, match="topic"):
+        Prompt.from_template("Tell {reader} about {topic}", reader="me")
 
 
 def test_a_prompt_loads_from_beside_the_calling_file(tmp_path):

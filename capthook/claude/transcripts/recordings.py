@@ -127,7 +127,7 @@ def sessions_folder(claude_dir: Path, project: Path) -> Path:
 def project_transcripts(claude_dir: Path, project: Path) -> list[Path]:
     """The sessions that began in a project or below it."""
     own = sessions_folder(claude_dir, project)
-    # `/work/api-v2` gets a folder name that starts as that of `/work/api` does.
+    # `/src/api-v2` gets a folder name that starts as that of `/src/api` does.
     return [
         path
         for folder in sorted(own.parent.glob(f"{own.name}*"))

@@ -24,9 +24,9 @@ from captain_hook.style import matchers as m
 
 hook(
     Event.PreToolUse,
-    only_if=[Pattern("eval($$$)")],
-    message="no eval",
+    "Parse the text instead",
     block=True,
+    only_if=[Pattern("eval($$$)")],
     tests={
         Input(file="a.py", content="eval(x, {})"): Block(),
         Input(file="a.ts", old="x", content="eval(x)"): Block(),

@@ -32,7 +32,7 @@ WORDS = [
 ]
 PATH_FIELDS = ("path", "file_path", "source", "destination")
 MCP_CHANGES = re.compile(r"write|edit|create|move|rename|delete|remove|append|replace|patch", re.IGNORECASE)
-LOCAL_SETTINGS = "/work/app/.claude/settings.local.json"
+LOCAL_SETTINGS = "/srv/app/.claude/settings.local.json"
 
 
 @on(

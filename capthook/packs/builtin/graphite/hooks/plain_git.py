@@ -94,7 +94,7 @@ note(
 note(
     lambda step: step.starts("git rebase", "git merge", "git pull") and not step.has(NOT_A_START),
     "This moves one branch, and strands those that are stacked on it.",
-    ccx="Move the whole stack with `ccx vcs stack rebase` (ccx 0.65.0 or later) or `ccx vcs stack submit`.",
+    ccx="Move the whole stack with `ccx vcs stack submit`, or from ccx 0.65.0 on, `ccx vcs stack rebase`.",
     gt="Move the whole stack with `gt sync` or `gt restack`.",
     id="rebase",
     summary="Name the command that moves the whole stack at `git rebase`, `git merge` or `git pull`",

@@ -95,7 +95,7 @@ note(
 note(
     asks_if_landed,
     "GitHub's fields miss Graphite's merge queue: a pull request that landed through it shows as closed.",
-    ccx="Ask `ccx vcs pr status <n>` (ccx 0.64.1 or later) or `ccx vcs status`.",
+    ccx="Ask `ccx vcs status`, or from ccx 0.64.1 on, `ccx vcs pr status <n>`.",
     id="landing-state",
     summary="Name ccx's status commands when `gh pr view --json` asks for merge state (needs ccx)",
     programs=["--json"],
