@@ -84,7 +84,7 @@ WORDNET = """<Lexicon>
 </Lexicon>"""
 
 
-def set_up(world):
+def set_up(world: World) -> None:
     world.configure(CONFIG)
     world.write(world.paths.claude_dir / "settings.json", '{"model": "opus"}')
     world.cli("install", "--no-service")
@@ -98,7 +98,7 @@ def set_up(world):
     world.cli("rules", "off", "jj-undo")
 
 
-def work(world):
+def work(world: World) -> None:
     world.send("UserPromptSubmit", prompt="Please deploy to prod")
     for command in ("deploy prod", "once", "remember", "pry"):
         world.bash(command)
@@ -109,7 +109,7 @@ def work(world):
         world.bash(command)
 
 
-def review(world):
+def review(world: World) -> None:
     findings = {
         each["rule"]: each["id"] for each in json.loads(world.cli("review", "--json").stdout)["findings"]
     }
@@ -117,7 +117,7 @@ def review(world):
     world.cli("review", "dismiss", findings["erase"])
 
 
-def use_the_bundle(world):
+def use_the_bundle(world: World) -> None:
     settings = world.paths.claude_dir / "settings.json"
     installed = settings.read_text()
     enable(world)
@@ -128,13 +128,13 @@ def use_the_bundle(world):
     settings.write_text(installed)
 
 
-def unpack_synonyms(world):
+def unpack_synonyms(world: World) -> None:
     archive = world.root / "wordnet.xml.gz"
     archive.write_bytes(gzip.compress(WORDNET.encode()))
     resources._unpack_wordnet(archive, resources.language_folder(world.paths))
 
 
-def main():
+def main() -> None:
     folder = SAMPLES / str(database.VERSION)
     if folder.exists():
         sys.exit(f"{folder} exists. A sample of a released format must never change.")

@@ -13,12 +13,13 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 from types import CodeType, ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from captain_hook.loading.new_syntax import parse_hook_file
 from captain_hook.registry import Registry
 
 if TYPE_CHECKING:
+    from importlib.abc import Loader
     from importlib.readers import FileReader
 
 
@@ -72,7 +73,8 @@ class PackImporter:
         file = self._files.get(name)
         if file is None and name not in self._folders:
             raise ModuleNotFoundError(f"No module named {name!r} in {self.folder}", name=name)
-        spec = ModuleSpec(name, self, origin=str(self.folder / file) if file else None)
+        # A loader needs only the methods, whatever the type says.
+        spec = ModuleSpec(name, cast("Loader", self), origin=str(self.folder / file) if file else None)
         spec.has_location = file is not None
         if file is None or file.rpartition("/")[2] == "__init__.py":
             spec.submodule_search_locations = [str(self.folder / self._folders[name])]

@@ -69,8 +69,8 @@ def find_git(search_path: str, paths: Paths) -> Git | None:
             "Put git itself on your PATH too, and run `capthook install` again"
         )
     env |= {"PATH": os.path.dirname(program), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    prefixes = {"/", *(Path(each).parent.parent for each in (*launchers, os.path.realpath(program)))}
-    roots = [Path(prefix, name) for prefix in prefixes for name in BELOW_PREFIX]
+    prefixes = {Path("/"), *(Path(each).parent.parent for each in (*launchers, os.path.realpath(program)))}
+    roots = [prefix / name for prefix in prefixes for name in BELOW_PREFIX]
     roots += [paths.config_home / "git" / name for name in ("config", "ignore", "attributes")]
     # A build can keep its system settings anywhere, and git stops if it may not read them.
     origins = _output([program, "config", "--list", "-z", "--show-origin", "--name-only"], env).split("\0")
