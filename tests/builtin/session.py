@@ -1,7 +1,7 @@
 """A scripted agent, which sends the hook calls and writes the transcript that Claude Code would."""
 
 from captain_hook import T
-from tests.history.support import append
+from tests.support.transcripts import append
 from tests.support.world import eventually
 
 ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1", "CLAUDE_CODE_ENTRYPOINT": "cli"}

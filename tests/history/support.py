@@ -1,6 +1,5 @@
-"""A rule's view of fixture transcripts, in this process, and files written as Claude Code writes them."""
+"""A rule's view of fixture transcripts, in this process."""
 
-import json
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -51,14 +50,3 @@ def event(transcript=None, name="Stop", given=None, outside=None, **payload):
 def holds(condition, transcript=None, name="Stop", **payload):
     with event(transcript, name, **payload) as evt:
         return condition.check(evt)
-
-
-def jsonl(*lines):
-    flat = [each for line in lines for each in (line if isinstance(line, list) else [line])]
-    return "".join(json.dumps(line) + "\n" for line in flat)
-
-
-def append(path, *lines):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        file.write(jsonl(*lines))

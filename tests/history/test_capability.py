@@ -1,7 +1,7 @@
 """Who may read a session's history."""
 
 from captain_hook import T
-from tests.history.support import append
+from tests.support.transcripts import append
 
 READER = """
 hook(Event.PreToolUse, "Secret seen", only_if=[UserSaid("secret")], block=True, tests={

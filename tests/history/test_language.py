@@ -16,8 +16,8 @@ import pytest
 from captain_hook import Clause, Phrase, T
 from capthook.capabilities.language import resources
 from capthook.errors import CapthookError
-from tests.history.support import append
 from tests.support.manual import LANGUAGE_BLOCKS
+from tests.support.transcripts import append
 from tests.support.world import eventually, is_running
 
 HAS_SPACY = resources.has_spacy() and resources.model_folder(Path("/")) is not None

@@ -10,7 +10,7 @@ from capthook.capabilities.services.transcript import BATCH_BYTES
 from capthook.supervisor.history.index import PATIENCE
 from capthook.supervisor.history.lag import LAG_LIMIT
 from capthook.supervisor.history.session import WATCHED_SIDECHAINS
-from tests.history.support import append, jsonl
+from tests.support.transcripts import append, jsonl
 
 REPORTER = """
 import json

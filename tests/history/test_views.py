@@ -8,7 +8,8 @@ from captain_hook import BashCall, T, TranscriptFixture
 from captain_hook.host.history import CALLS_PER_PAGE, DeclareHistoryUse
 from capthook.claude.transcripts.lines import read_records
 from capthook.supervisor.history.records import TEXT_LIMIT
-from tests.history.support import CAPTURED, Outside, append, event, jsonl
+from tests.history.support import CAPTURED, Outside, event
+from tests.support.transcripts import append, jsonl
 
 TWO_TURNS = [
     T.user("Fix the parser"),

@@ -19,7 +19,7 @@ def server():
         yield server
 
 
-class Desk:
+class ModelService:
     """The supervisor's model service alone, asked as a pack would ask it."""
 
     def __init__(self, root, environ, **config):
@@ -50,4 +50,4 @@ class Desk:
 
 @pytest.fixture
 def desk(tmp_path):
-    return lambda environ=(), **config: Desk(tmp_path.resolve(), dict(environ), **config)
+    return lambda environ=(), **config: ModelService(tmp_path.resolve(), dict(environ), **config)

@@ -2,14 +2,12 @@
 
 import json
 import subprocess
-import time
 from pathlib import Path
 
-from click.testing import CliRunner
-
-from capthook.cli.main import main
 from capthook.packs.discovery import Discovery
 from capthook.paths import Paths
+from tests.support.desk import invoke
+from tests.support.world import eventually
 
 GUARD = """\
 from captain_hook import Allow, Block, Input, block_command
@@ -105,11 +103,4 @@ class Home:
         return set(map(str, self.pack(pack_id, project).held))
 
     def cli(self, *args, answer=None):
-        return CliRunner().invoke(main, [*map(str, args)], input=answer, catch_exceptions=False)
-
-
-def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+        return invoke(*args, stdin=answer)

@@ -4,7 +4,8 @@ import pytest
 
 from capthook.packs import activation
 from capthook.packs.discovery import awake
-from tests.packs.home import eventually, write
+from tests.packs.home import write
+from tests.support.world import eventually
 
 
 @pytest.mark.parametrize(

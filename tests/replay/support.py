@@ -7,14 +7,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import msgspec
-from click.testing import CliRunner
 
 from captain_hook import T
 from capthook.claude.transcripts.recordings import project_transcripts, sessions_folder
-from capthook.cli.main import main
 from capthook.packs.lookup import Shelf
 from capthook.replay import report
 from capthook.replay.run import Plan, replay
+from tests.support.desk import Desk
+from tests.support.transcripts import flattened
 
 DAY = 86_400
 
@@ -25,8 +25,7 @@ def ran(command, **options):
 
 def stamped(lines, cwd, began):
     """One line a second. A list among them is a call and its result."""
-    flat = [line for each in lines for line in (each if isinstance(each, list) else [each])]
-    for second, line in enumerate(flat):
+    for second, line in enumerate(flattened(lines)):
         moment = datetime.fromtimestamp(began + second, UTC).isoformat(timespec="milliseconds")
         yield json.dumps({"cwd": str(cwd), "timestamp": moment.replace("+00:00", "Z"), **line}) + "\n"
 
@@ -39,20 +38,12 @@ def fired(data, rule):
 
 class User:
     def __init__(self, world):
-        self.world = world
+        self.world, self.cli = world, Desk(world)
 
     def session(self, name, *lines, began=None, cwd=None):
         cwd = cwd or self.world.project
         path = sessions_folder(self.world.paths.claude_dir, cwd) / f"{name}.jsonl"
         return self.world.write(path, "".join(stamped(lines, cwd, began or time.time() - 3600)))
-
-    def run(self, *arguments, status=0, answer=""):
-        done = CliRunner().invoke(main, list(map(str, arguments)), input=answer, catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
-
-    def data(self, *arguments):
-        return json.loads(self.run(*arguments, "--json"))
 
     def replay(self, *transcripts, **options):
         """With every example, and without the builtins."""

@@ -132,7 +132,7 @@ def test_it_says_which_verdicts_rest_on_todays_disk(user):
         "git": (2, {"disk": 2}),
     }
     assert [(each["rule"], each["count"]) for each in data["doubts"]] == [("first", 1), ("second", 1)]
-    text = user.run("replay", "--rule", "first")
+    text = user.cli("replay", "--rule", "first")
     assert "Write here.txt *\n" in text
     assert "Write recorded.txt\n" in text
     assert "* 1 of these rests on today's disk" in text
@@ -162,7 +162,7 @@ def test_a_candidate_file_shows_only_what_it_changes(user):
     commands = ["deploy", "deploy --dry-run", "lint", "same", "wipe one", "wipe all", "fetch"]
     user.session("abcdef123456", T.user("go"), *map(ran, commands))
 
-    text = user.run("replay", "--with", world.write(world.root / "rules.py", edited))
+    text = user.cli("replay", "--with", world.write(world.root / "rules.py", edited))
 
     assert ": 1 newly blocked, 1 newly rewritten, 1 no longer blocked.\n" in text
     assert "+ 2 newly blocked by wipe (local), in 1 session" in text
@@ -175,8 +175,8 @@ def test_a_candidate_file_shows_only_what_it_changes(user):
     assert "  deploy\n" not in text
 
     world.hooks(edited)
-    assert user.run("replay", "--against", "HEAD").splitlines()[2:] == text.splitlines()[2:]
-    in_place = user.data("replay", "--with", ".claude/hooks/other.py")
+    assert user.cli("replay", "--against", "HEAD").splitlines()[2:] == text.splitlines()[2:]
+    in_place = user.cli.json("replay", "--with", ".claude/hooks/other.py")
     assert [(row["change"], row["count"]) for row in in_place["rules"]] == [("gained", 1)]
 
 
@@ -190,7 +190,7 @@ def test_a_candidate_pack_takes_the_place_of_its_installed_version(user):
     world.write(tree / "capt-hook/hooks/rules.py", f"from captain_hook import *\n{rule}")
     user.session("s", T.user("go"), ran("deploy 1"), ran("plan"), ran("deploy 2"))
 
-    data = user.data("replay", "--with", tree)
+    data = user.cli.json("replay", "--with", tree)
 
     assert [(row["change"], row["pack"]) for row in data["rules"]] == [("lost", "plugin:ops@test")]
     assert fired(data, "no-deploy") == ["deploy 2"]
@@ -225,8 +225,8 @@ def test_a_model_is_asked_only_on_request(user):
 def test_a_pause_does_not_silence_a_replay_but_a_switch_does(user):
     user.world.hooks(f'{NO_DEPLOY}\nblock_command(["deploy"], reason="Off", id="off")')
     user.session("s", T.user("go"), ran("deploy"))
-    user.run("rules", "off", "off")
-    user.run("pause", "10m")
+    user.cli("rules", "off", "off")
+    user.cli("pause", "10m")
 
     assert [row["rule"] for row in user.replay()["rules"]] == ["no-deploy"]
 
@@ -288,14 +288,14 @@ def test_the_default_is_this_projects_sessions(user):
     os.utime(below, (1e9, 1e9))
 
     assert recordings.project_transcripts(claude_dir, project) == [own, below]
-    assert user.data("replay", "--since", "7d")["sessions"] == 1
+    assert user.cli.json("replay", "--since", "7d")["sessions"] == 1
 
 
 def test_other_peoples_text_stays_text_and_secrets_stay_hidden(user):
     user.world.hooks('block_command(["deploy"], reason="\\x1b[2Jgone", id="no-deploy")')
     user.session("s", T.user("go"), ran("deploy --password hunter2 '\x1b]0;title\x07' [red]\nsecond line"))
 
-    text = user.run("replay", "--rule", "no-deploy")
+    text = user.cli("replay", "--rule", "no-deploy")
 
     assert "deploy --password [redacted] '\\x1b]0;title\\x07' [red] second line\n" in text
     assert "\x1b" not in text
@@ -320,7 +320,7 @@ def test_a_wrong_argument_is_explained(user, arguments, told):
     user.world.write("notes.txt", "some notes\n")
     user.world.write("broken.py", "from captain_hook import *\nblok_command()\n")
 
-    assert told in user.run("replay", *arguments, status=1)
+    assert told in user.cli("replay", *arguments, exit_code=1)
 
 
 def test_memory_does_not_grow_with_the_number_of_sessions(user):
@@ -353,7 +353,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(user):
 
     assert b"Replaying" in drawn
     assert json.loads(done.stdout)["tool_calls"] == 1
-    assert "Replaying" not in user.run("replay")
+    assert "Replaying" not in user.cli("replay")
 
 
 def test_odd_values_anywhere_in_real_lines_never_stop_a_replay_or_a_review(user):
@@ -391,4 +391,4 @@ def test_odd_values_anywhere_in_real_lines_never_stop_a_replay_or_a_review(user)
 
     assert fired(data, "no-deploy") == ["deploy"]
     assert data["tool_calls"] > 100
-    assert "damaged lines" in user.run("review")
+    assert "damaged lines" in user.cli("review")

@@ -86,7 +86,7 @@ def logged(user, session, rule, subject, pack="local", verdict="block", tool="Ba
 
 
 def only_finding(user):
-    [finding] = user.data("review")["findings"]
+    [finding] = user.cli.json("review")["findings"]
     return finding
 
 
@@ -104,9 +104,9 @@ def test_a_lifted_block_goes_home_only_after_the_user_has_seen_it_and_agreed(use
     world.status()
 
     finding = only_finding(user)
-    drafted = user.run("review", "draft", finding["id"])
-    declined = user.run("review", "send", finding["id"], answer="n\n", status=1)
-    unasked = user.run("review", "send", finding["id"], status=1)
+    drafted = user.cli("review", "draft", finding["id"])
+    declined = user.cli("review", "send", finding["id"], stdin="n\n", exit_code=1)
+    unasked = user.cli("review", "send", finding["id"], exit_code=1)
 
     assert (finding["rule"], finding["sessions"], finding["ready"]) == ("no-deploy", 2, True)
     assert '+        Input(command="deploy --dry-run --token [redacted] site ~/notes"): Allow(),' in drafted
@@ -116,7 +116,7 @@ def test_a_lifted_block_goes_home_only_after_the_user_has_seen_it_and_agreed(use
     assert "no terminal to ask on" in unasked
     assert github.calls == []
 
-    shown = user.run("review", "send", finding["id"], answer="y\n")
+    shown = user.cli("review", "send", finding["id"], stdin="y\n")
 
     assert "Opened https://github.com/acme/ops/pull/7" in shown
     request = github.writes["repos/acme/ops/pulls"]
@@ -125,7 +125,7 @@ def test_a_lifted_block_goes_home_only_after_the_user_has_seen_it_and_agreed(use
     sent = "\n".join([request["title"], request["body"], base64.b64decode(change["content"]).decode()])
     assert all(line in shown for line in sent.splitlines() if line not in NO_DEPLOY)
     assert not any(private in sent for private in ("s3cr3t", str(world.home), world.session_id))
-    assert user.data("review")["findings"] == []
+    assert user.cli.json("review")["findings"] == []
 
 
 def test_a_plugin_without_a_repository_is_dropped_and_another_host_is_never_called(user):
@@ -136,19 +136,19 @@ def test_a_plugin_without_a_repository_is_dropped_and_another_host_is_never_call
     for name in ("homeless", "elsewhere"):
         logged(user, "s", "no-deploy", "deploy docs", f"plugin:{name}@test", "lifted")
 
-    data = user.data("review")
+    data = user.cli.json("review")
     [finding] = data["findings"]
-    user.run("review", "draft", finding["id"])
+    user.cli("review", "draft", finding["id"])
 
     assert data["dropped"] == [{"pack": "plugin:homeless@test", "rule": "no-deploy"}]
-    assert "not a repository on github.com" in user.run(
-        "review", "send", finding["id"], answer="y\n", status=1
+    assert "not a repository on github.com" in user.cli(
+        "review", "send", finding["id"], stdin="y\n", exit_code=1
     )
-    assert "belongs to plugin:elsewhere@test" in user.run("review", "apply", finding["id"], status=1)
+    assert "belongs to plugin:elsewhere@test" in user.cli("review", "apply", finding["id"], exit_code=1)
     assert github.calls == []
     send = "review", "send", finding["id"], "--repo"
-    assert "differs from the installed one" in user.run(*send, "acme/ops", answer="y\n", status=1)
-    assert "HTTP 404" in user.run(*send, "acme/gone", answer="y\n", status=1)
+    assert "differs from the installed one" in user.cli(*send, "acme/ops", stdin="y\n", exit_code=1)
+    assert "HTTP 404" in user.cli(*send, "acme/gone", stdin="y\n", exit_code=1)
     assert github.writes == {}
     assert only_finding(user)["drafted"]
 
@@ -157,7 +157,7 @@ def test_a_builtins_misfire_is_drafted_on_its_own_source(user):
     command = "grep -rn needle ~"
     [rule] = [
         each
-        for each in user.data("explain", command)["rules"]
+        for each in user.cli.json("explain", command)["rules"]
         if each["source"].startswith("hooks/searches.py") and each["result"] == "warn"
     ]
     logged(user, "s", rule["id"], command, "builtin:performance", "lifted")
@@ -168,8 +168,8 @@ def test_a_builtins_misfire_is_drafted_on_its_own_source(user):
     )
 
     name = only_finding(user)["id"]
-    drafted = user.run("review", "draft", name)
-    user.run("review", "send", name, "--repo", "us/capthook", answer="y\n")
+    drafted = user.cli("review", "draft", name)
+    user.cli("review", "send", name, "--repo", "us/capthook", stdin="y\n")
 
     assert "The new test fails on the rule as it is." in drafted
     assert " 0 failed" in drafted
@@ -188,23 +188,23 @@ def test_a_complaint_about_a_local_rule_is_fixed_in_the_project(user):
     logged(user, "s", "no-todo", notes, tool="Write", at=began + 1.2)
     logged(user, "s", "advice", notes, tool="Write", verdict="warn", at=began + 1.4)
 
-    listing, name = user.run("review"), only_finding(user)["id"]
-    drafted = user.run("review", "draft", name)
+    listing, name = user.cli("review"), only_finding(user)["id"]
+    drafted = user.cli("review", "draft", name)
 
     assert "misfire of no-todo (local), in 1 session" in listing
     assert 'tool_input={"file_path": "docs/notes.md", "content": "TODO list"}): Allow()' in drafted
     assert "- 1 no longer blocked by no-todo" in drafted
-    assert "capthook review apply" in user.run("review", "send", name, status=1)
+    assert "capthook review apply" in user.cli("review", "send", name, exit_code=1)
 
     draft = Path(drafted.partition("yours to edit: ")[2].partition("\n")[0])
     good, before = draft.read_text(), file.read_text()
     draft.write_text(good.replace("notes\\.md", "other"))
-    assert "its tests do not pass" in user.run("review", "apply", name, status=1)
+    assert "its tests do not pass" in user.cli("review", "apply", name, exit_code=1)
     draft.write_text(good)
     file.write_text(f"{before}\n# Edited meanwhile.\n")
-    assert "has changed since this draft" in user.run("review", "apply", name, status=1)
+    assert "has changed since this draft" in user.cli("review", "apply", name, exit_code=1)
     file.write_text(before)
-    user.run("review", "apply", name)
+    user.cli("review", "apply", name)
     assert file.read_text() == good
 
 
@@ -216,18 +216,18 @@ def test_a_repeated_correction_becomes_a_local_rule_with_its_replay(user):
         if day:
             assert only_finding(user)["ready"] is (day == 2)
         else:
-            assert user.data("review")["findings"] == []
+            assert user.cli.json("review")["findings"] == []
 
     name = only_finding(user)["id"]
-    drafted = user.run("review", "draft", name)
+    drafted = user.cli("review", "draft", name)
 
     assert 'only_if=[Runs("pip")]' in drafted
     assert 'Input(command="uv add lib0"): Allow()' in drafted
     assert "With the draft: 3 newly blocked." in drafted
     assert not (user.world.project / ".claude/hooks").exists()
-    user.run("review", "apply", name)
-    assert "5 passed, 0 failed" in user.run("test")
-    assert user.data("review")["findings"] == []
+    user.cli("review", "apply", name)
+    assert "5 passed, 0 failed" in user.cli("test")
+    assert user.cli.json("review")["findings"] == []
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_each_kind_of_correction_gets_a_rule_that_passes_its_tests(user, call, w
     for name in ("a", "b"):
         user.session(name, T.user("go"), call, T.user(words), began=time.time() - ord(name) * 60)
 
-    drafted = user.run("review", "draft", only_finding(user)["id"])
+    drafted = user.cli("review", "draft", only_finding(user)["id"])
 
     assert condition in drafted
     assert " 0 failed" in drafted
@@ -260,11 +260,11 @@ def test_running_sessions_wait_and_a_dismissal_lasts_until_new_evidence(user):
     logged(user, "s", "no-deploy", "deploy docs", verdict="lifted")
     logged(user, "s", "deleted-rule", "deploy docs", verdict="lifted")
     live = world.write(world.paths.claude_dir / "sessions/1.json", json.dumps({"pid": 1, "sessionId": "s"}))
-    assert (user.data("review")["findings"], user.data("review")["running"]) == ([], 1)
+    assert (user.cli.json("review")["findings"], user.cli.json("review")["running"]) == ([], 1)
 
     live.unlink()
-    user.run("review", "dismiss", only_finding(user)["id"])
-    assert user.data("review")["findings"] == []
+    user.cli("review", "dismiss", only_finding(user)["id"])
+    assert user.cli.json("review")["findings"] == []
 
     logged(user, "t", "no-deploy", "deploy site", verdict="lifted", at=time.time())
     assert [each["subject"] for each in only_finding(user)["evidence"]] == ["deploy site"]
@@ -280,12 +280,12 @@ def test_a_model_drafts_only_on_request_and_cannot_drop_the_test(user):
     with ModelServer() as server:
         user.world.configure(server.config)
         server.say({"source": NO_DEPLOY}, {"source": wider})
-        user.run("review", "draft", name)
-        assert "add --again" in user.run("review", "draft", name, "--model", status=1)
+        user.cli("review", "draft", name)
+        assert "add --again" in user.cli("review", "draft", name, "--model", exit_code=1)
         assert server.requests == []
 
-        assert "dropped or changed" in user.run("review", "draft", name, "--model", "--again", status=1)
-        drafted = user.run("review", "draft", name, "--model", "--again")
+        assert "dropped or changed" in user.cli("review", "draft", name, "--model", "--again", exit_code=1)
+        drafted = user.cli("review", "draft", name, "--model", "--again")
 
     assert 'ToolInput(command="--dry")' in drafted
     assert "2 passed, 0 failed" in drafted

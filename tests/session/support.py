@@ -1,11 +1,8 @@
 import json
 
-from click.testing import CliRunner
-
 from captain_hook import T
-from capthook.cli.main import main
-from capthook.paths import LOCATION_VARIABLES
-from tests.history.support import append
+from tests.support.desk import Desk
+from tests.support.transcripts import append
 
 
 def remember(world, *lines):
@@ -28,8 +25,7 @@ def rulings(world, *entries):
 def ticket_command(world, *arguments):
     """`capthook ticket` in this process, which spares starting one. It waits for the store to be current."""
     world.status()
-    places = dict.fromkeys(LOCATION_VARIABLES) | world.env
-    return CliRunner().invoke(main, ["ticket", *arguments], env=places, catch_exceptions=False)
+    return Desk(world).invoke("ticket", *arguments)
 
 
 def tickets(world, *options):

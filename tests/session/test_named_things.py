@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from captain_hook import T
-from tests.history.support import append
 from tests.session.support import ran, remember, rulings, tickets
 from tests.support.model_server import ModelServer
+from tests.support.transcripts import append
 
 KILL_TAGS = ["scope:durable", "sessions-guard"]
 COORDINATOR = {"ORCA_TERMINAL_HANDLE": "term_root"}

@@ -3,21 +3,15 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
-import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from capthook.paths import Paths
 from capthook.service import lifecycle
+from tests.support.account import NEVER_SATURATED, Account
 from tests.support.drive import drive
-from tests.support.world import NEVER_SATURATED
-
-REPOSITORY = Path(__file__).parents[2]
-SYSTEM_PATH = "/usr/bin:/bin"
+from tests.support.manual import REPOSITORY
 
 
 def claude_binary():
@@ -34,27 +28,13 @@ def bash(command):
     return {"tool": "Bash", "input": {"command": command}}
 
 
-class Home:
+class Home(Account):
     """A temporary home with one git project. Its PATH holds no `claude`."""
 
     def __init__(self, root):
-        self.root = Path(root).resolve()
-        self.home, self.project = self.root / "home", self.root / "project"
-        self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH, **NEVER_SATURATED}
-        self.paths = Paths.from_env(self.env)
+        super().__init__(root, project="project")
         self.settings_file = self.paths.claude_dir / "settings.json"
-        self.home.mkdir(parents=True)
-        subprocess.run([shutil.which("git"), "init", "-q", self.project], env=self.env, check=True)
-
-    def run(self, *argv, check=True, env=None, **options):
-        options = {"cwd": self.project, "input": "", **options}
-        env = {**self.env, **(env or {})}
-        done = subprocess.run(argv, env=env, capture_output=True, text=True, check=False, **options)
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
-
-    def cli(self, *arguments, **options):
-        return self.run(sys.executable, "-m", "capthook", *arguments, **options)
+        self.git("init", "-q")
 
     def stop(self):
         lifecycle.stop(self.env)
@@ -63,13 +43,6 @@ class Home:
 
     def settings(self):
         return json.loads(self.settings_file.read_bytes())
-
-    def write(self, path, text):
-        """Write a file, by default below the project."""
-        file = self.project / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(textwrap.dedent(text))
-        return file
 
     def hooks(self, source, name="rules.py"):
         return self.write(f".claude/hooks/{name}", source)

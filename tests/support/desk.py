@@ -10,15 +10,23 @@ from click.testing import CliRunner
 from capthook.cli.main import main
 
 
+def invoke(*arguments, stdin=None):
+    """In this process's environment and folder."""
+    return CliRunner().invoke(main, [*map(str, arguments)], input=stdin, catch_exceptions=False)
+
+
 class Desk:
     """A user's terminal in a world's home and current project."""
 
     def __init__(self, world):
         self._world = world
 
-    def __call__(self, *arguments, exit_code=0, stdin=None):
+    def invoke(self, *arguments, stdin=None):
         with mock.patch.dict(os.environ, self._world.env, clear=True), contextlib.chdir(self._world.project):
-            done = CliRunner().invoke(main, [*map(str, arguments)], input=stdin, catch_exceptions=False)
+            return invoke(*arguments, stdin=stdin)
+
+    def __call__(self, *arguments, exit_code=0, stdin=None):
+        done = self.invoke(*arguments, stdin=stdin)
         assert done.exit_code == exit_code, done.output
         return done.output
 

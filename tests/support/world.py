@@ -20,13 +20,10 @@ import psutil
 
 from capthook.claude.events import TIMEOUTS
 from capthook.cli.client import SUPERVISOR, hook_argv
-from capthook.paths import Paths
 from capthook.supervisor import control
+from tests.support.account import Account
 
-SYSTEM_PATH = "/usr/bin:/bin"
 PATIENCE = 60
-# Or a busy machine would refuse every `go test` and `cargo build` that a test asks about.
-NEVER_SATURATED = {"HOOKS_ADMISSION_LOAD_PER_CORE": "1e6"}
 LIFT_OFFER = re.compile(r"\n\nIf this is meant, .* capthook ticket allow (\w+)$")
 GIT_IDENTITY = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
 
@@ -124,20 +121,16 @@ class Agent:
             self._waiting.pop(identity).set_result(Answer(*answer))
 
 
-class World:
+class World(Account):
     """The supervisor starts with the first call, or with `start()`, which can give it variables.
 
     `root/bin` is first on every PATH. `session_id` and `agent` are the defaults of each call.
     """
 
     def __init__(self, root):
-        self.root = Path(root).resolve()
-        self.home, self.bin = self.root / "home", self.root / "bin"
-        self.project = self.home / "project"
-        self.env = {"HOME": str(self.home), "PATH": f"{self.bin}:{SYSTEM_PATH}", **NEVER_SATURATED}
-        self.paths = Paths.from_env(self.env)
+        super().__init__(root, project="home/project", programs="bin")
+        self.bin = self.root / "bin"
         self._agents, self._supervisors, self._counter = [], [], itertools.count(1)
-        self.project.mkdir(parents=True)
         self.bin.mkdir()
         (self.home / ".gitconfig").write_text(GIT_IDENTITY)
         shutil.copy(Path(__file__).with_name("fake_claude.py"), self.root / "claude")
@@ -161,13 +154,6 @@ class World:
     @property
     def agent(self):
         return self._agents[0] if self._agents else self.new_agent()
-
-    def write(self, path, text):
-        """Write a file, by default below the project."""
-        file = self.project / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(textwrap.dedent(text))
-        return file
 
     def program(self, name, script):
         """Put a stand-in program on the PATH. Without a `#!` line it is a shell script."""
@@ -200,19 +186,6 @@ class World:
 
     def configure(self, text):
         self.write(self.paths.config, text)
-
-    def run(self, *argv, check=True, env=None, **options):
-        options = {"cwd": self.project, "input": "", **options}
-        env = {**self.env, **(env or {})}
-        done = subprocess.run(argv, env=env, capture_output=True, text=True, check=False, **options)
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
-
-    def git(self, *arguments, **options):
-        return self.run("git", *arguments, **options).stdout
-
-    def cli(self, *arguments, **options):
-        return self.run(sys.executable, "-I", "-m", "capthook", *map(str, arguments), **options)
 
     def start(self, env=None, argv=SUPERVISOR):
         """Start the supervisor ourselves, with more variables than a client would give it."""
