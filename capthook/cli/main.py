@@ -24,7 +24,7 @@ SECTIONS = {
     "Overrule them": ("ticket", "pause", "resume"),
     "The supervisor": ("status", "service", "serve", "run"),
 }
-SUMMARY_WIDTH = 200
+SUMMARY_LIMIT = 200
 # What a shell reports for a program that Ctrl-C ended.
 INTERRUPTED = 130
 
@@ -39,7 +39,7 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         for each in command.commands.values() if isinstance(command, click.Group) else ():
             # Left to itself, click cuts a summary off where it could fold it.
-            each.short_help = each.get_short_help_str(SUMMARY_WIDTH)
+            each.short_help = each.get_short_help_str(SUMMARY_LIMIT)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -65,7 +65,7 @@ class Commands(click.Group):
             found = [(name, command) for name in names if (command := self.get_command(ctx, name))]
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name.ljust(width), each.get_short_help_str(SUMMARY_WIDTH)) for name, each in found]
+                    [(name.ljust(width), each.get_short_help_str(SUMMARY_LIMIT)) for name, each in found]
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
