@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from captain_hook import BaseHookEvent
-from captain_hook.cmd import Run, Value
+from captain_hook.cmd import Given, Run, Value, read_options
 from captain_hook.util import reqenv
 
 ESCAPE_VARIABLE = "CAPT_HOOK_CCX_RAW"
@@ -55,16 +55,15 @@ class Step:
         return not given.isdisjoint(flags.split())
 
     def value(self, flags: str) -> str | None:
-        for word, following in zip(self.words, (*self.words[1:], None), strict=True):
-            flag, equals, attached = word.partition("=")
-            if flag in flags.split():
-                return attached if equals else following
-        return None
+        given = self._read(flags).value(flags)
+        return None if given is None else str(given)
 
     def operands(self, valued: str = "") -> list[str]:
         """What follows a one-word verb, without the options."""
-        pairs = zip(self.words[1:], self.words[2:], strict=False)
-        return [word for before, word in pairs if word[:1] != "-" and before not in valued.split()]
+        return self._read(valued).words
+
+    def _read(self, valued: str) -> Given:
+        return read_options([Value(word) for word in self.words[2:]], valued)
 
 
 def steps(evt: BaseHookEvent) -> list[Step]:

@@ -23,7 +23,7 @@ from ._twins import LEASE, could_have_twin, twin
         in_stack("gt restack"): Rewrite("; ccx vcs stack restack"),
         in_stack("git push --force-with-lease origin api"): Rewrite("; ccx vcs push"),
         in_stack("git push --force-with-lease origin base"): Allow(),
-        in_stack("gt submit --reviewers ada"): Allow(),
+        in_stack("gt submit --reviewers backend"): Allow(),
         in_stack("gt submit # ccx:raw"): Allow(),
         in_stack("gt submit", env={ESCAPE_VARIABLE: " Yes "}): Allow(),
         in_stack("gt submit", {"ccx vcs lane": '{"lane": "git"}'}): Allow(),
