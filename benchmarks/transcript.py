@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import time
 from collections.abc import Iterator
@@ -14,8 +13,7 @@ import psutil
 
 from benchmarks.harness import Bench, Row
 from captain_hook import T
-from capthook.paths import Paths
-from capthook.supervisor import control
+from tests.support.transcripts import append
 
 MEGABYTES = {"short": 1, "long": 200}
 TARGET = 1.5
@@ -52,7 +50,7 @@ def measure(bench: Bench) -> Iterator[Row]:
             append(files[name], T.tool_turn("Bash", id=call_id, command=f"ls {call_id}"))
 
     event("short", True)
-    supervisor = psutil.Process((control.request(Paths.from_env(bench.env), "status") or {})["pid"])
+    supervisor = psutil.Process(bench.supervisor()["pid"])
     memory, start = supervisor.memory_info().rss, time.perf_counter()
     event("long", True)
     first, grown = time.perf_counter() - start, (supervisor.memory_info().rss - memory) / 2**20
@@ -88,9 +86,3 @@ def calls() -> list[dict[str, object]]:
                 "Bash", command=f"cd /repo && grep -n 'def ' {file} | head -20", result=output
             )
     return lines
-
-
-def append(path: Path, lines: list[dict[str, object]]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        file.writelines(json.dumps(line) + "\n" for line in lines)

@@ -83,7 +83,7 @@ def test_a_deleted_project_is_still_guarded_and_its_hooks_return_with_it(shared)
     assert shared.bash("capped").context == "once"
 
 
-@pytest.mark.parametrize("name", ["Zoë's Büro 家 (2) %h $x", "long" * 50])
+@pytest.mark.parametrize("name", ["café's Büro 家 (2) %h $x", "long" * 50])
 def test_an_unusual_home_installs_and_guards(tmp_path, name):
     with closing(World(tmp_path / name)) as world:
         world.hooks(CAPPED)

@@ -130,7 +130,7 @@ def test_fixtures_may_be_raw_dicts_without_ids_or_shared():
         {"type": "assistant", "message": {"content": [call]}},
         T.user(T.result("no rule", is_error=True)),
         {"type": "assistant", "message": {"content": [call]}},
-        T.assistant(T.tool("Agent", id="a", name="ada")),
+        T.assistant(T.tool("Agent", id="a", name="api")),
         T.user(T.result(of="a")),
     ]
     with event(TranscriptFixture(lines)) as evt:

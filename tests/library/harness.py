@@ -146,10 +146,3 @@ def open_bench(folder):
         yield bench
     finally:
         host.activate(previous)
-
-
-def run_inline(folder, source):
-    """The results of one hook file's inline tests."""
-    with open_bench(folder) as bench:
-        bench.load(source)
-        return bench.cases()

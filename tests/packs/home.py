@@ -46,7 +46,7 @@ def make_plugin(root, source=GUARD, manifest="", **details):
 class Home:
     def __init__(self, base: Path):
         self.base = base.resolve()
-        self.home = self.base / "home of Zoë"
+        self.home = self.base / "home à part"
         self.project = self.home / "project"
         self.project.mkdir(parents=True)
         self.paths = Paths.from_env({"HOME": str(self.home)})

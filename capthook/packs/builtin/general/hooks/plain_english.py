@@ -47,7 +47,7 @@ class HiddenReplies(WorkflowState):
     # By message, then by position.
     pieces: dict[str, dict[int, str]] = Field(default_factory=dict)
     # The messages of which nothing more may be hidden.
-    released: Deque[20]  # type: ignore[type-arg, valid-type]
+    released: Deque[20]  # type: ignore[type-arg, valid-type]  # A length is no type to mypy.
 
     def release(self, message: str, last: dict[int, str]) -> str:
         self.released.append(message)

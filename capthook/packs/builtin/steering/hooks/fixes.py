@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from captain_hook import (
@@ -66,6 +67,17 @@ def rationed(check: Callable[[BaseHookEvent], object]) -> Callable[[BaseHookEven
     )
 
 
+nudge_at_stop = partial(
+    llm_nudge,
+    events=Event.Stop,
+    skip_if=[Waiting()],
+    contexts=[UserMessages()],
+    agent=False,
+    timeout=60,
+    max_fires=1,
+)
+
+
 def _planned(plan: str, **given: Any) -> Input:
     return Input(tool_input={"plan": plan}, transcript=[T.user("Fix the flaky upload.")], **given)
 
@@ -97,19 +109,13 @@ llm_nudge(
     },
 )
 
-llm_nudge(
+nudge_at_stop(
     "The user asked for a fix. Did the agent write docs, a note or a follow-up in its place? It did not if "
     "the fix was made, if the user agreed to wait, or if the agent names a real obstacle." + SURE,
     id="deferred-fix",
     summary="You asked for a fix, and a model finds that the agent left docs or a follow-up in its place",
     message="{reasoning}\nMake the fix now, or tell the user plainly that it is not made and what stops you.",
-    events=Event.Stop,
-    skip_if=[Waiting()],
     when=rationed(is_deferral),
-    contexts=[UserMessages()],
-    agent=False,
-    timeout=60,
-    max_fires=1,
     tests={
         _closed("I documented this as a known limitation."): Warn("Make the fix now"),
         _closed("I documented this as a known limitation.", llm={"fire": False}): Allow(),
@@ -118,19 +124,13 @@ llm_nudge(
     },
 )
 
-llm_nudge(
+nudge_at_stop(
     "Did the agent work around a fault in a library that the user or their team maintains, instead of fixing "
     "it there? It did not if the library is a third party's, or if the user asked for the workaround." + SURE,
     id="shimmed-dependency",
     summary="A model finds that the agent worked around a fault in your own library instead of fixing it",
     message="{reasoning}\nFix it in the library and drop the workaround, or ask the user which they want.",
-    events=Event.Stop,
-    skip_if=[Waiting()],
     when=rationed(is_shim),
-    contexts=[UserMessages()],
-    agent=False,
-    timeout=60,
-    max_fires=1,
     tests={
         _closed("I added a shim for the bug in our storage library."): Warn("in the library"),
         _closed("I worked around a bug in the boto package.", llm={"fire": False}): Allow(),
