@@ -8,6 +8,11 @@ case ${1:-} in
     echo "usage: $0 [--no-service]"
     exit
     ;;
+'' | --no-service) ;;
+*)
+    echo "$0: unknown option $1, so nothing was installed. The only option is --no-service." >&2
+    exit 2
+    ;;
 esac
 
 checkout=$(CDPATH='' cd -- "$(dirname "$0")" && pwd)
