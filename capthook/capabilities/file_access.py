@@ -6,7 +6,7 @@ import errno
 import os
 from functools import cached_property
 
-from capthook.capabilities.named_paths import leaves_by_a_link, named_files, named_paths
+from capthook.capabilities.named_paths import named_files, named_paths, without_planted
 from capthook.capabilities.service import Asker, Context, Refused
 from capthook.capabilities.vocabulary import Cap, Capability
 from capthook.sandbox import reach
@@ -89,7 +89,7 @@ class FileAccess:
         field = mapping.span_edit.path if mapping and mapping.span_edit else None
         named, project = named_paths(self._call, self._paths.home, field), os.path.realpath(self._project)
         if self._pack.kind != "builtin" and not reach.too_broad(project, self._paths):
-            named = [path for path in named if not leaves_by_a_link(path, project)]
+            named = without_planted(named, self._call, self._paths.home, project)
         return list(map(os.path.realpath, named))
 
     def _refusal(self, cap: Cap, path: str) -> Refused:

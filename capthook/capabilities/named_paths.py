@@ -36,7 +36,17 @@ def named_paths(call: Call, home: Path, extra_field: str | None = None) -> list[
     return [*named_files(call, home), *found, *islice(_expanded(words), NAMED_PATHS_LIMIT)]
 
 
-def leaves_by_a_link(path: str, project: str) -> bool:
+def without_planted(named: list[str], call: Call, home: Path, project: str) -> list[str]:
+    """Any word can be the name of a planted link, so only a file that the call acts on is followed out."""
+    planted = {path for path in named if _leaves_by_a_link(path, project)}
+    if not planted:
+        return named
+    changed = _changed_paths(call.command, call.cwd, tuple(call.env.items())) if call.command else ()
+    acted_on = [path for path in (*named_files(call, home), *changed) if not os.path.isdir(path)]
+    return [*(path for path in named if path not in planted), *acted_on]
+
+
+def _leaves_by_a_link(path: str, project: str) -> bool:
     """Whether a link below the project, which a repository can plant, takes the path out of it."""
     walked = "/"
     for name in path.split("/"):

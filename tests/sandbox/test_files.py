@@ -310,3 +310,15 @@ def test_no_grant_writes_another_packs_code(bench):
     for path in (plugin, linked):
         with pytest.raises(OffLimits):
             overwrite(bench, path, "write=/")
+
+
+@pytest.mark.parametrize(
+    "tool_input", [{"file_path": "away/a.txt"}, {"command": "echo x > away/a.txt; ls away"}]
+)
+def test_tool_paths_follow_a_link_to_the_one_file_that_the_call_acts_on(bench, tool_input):
+    named, other = write(bench.home / "notes/a.txt"), write(bench.home / "notes/b.txt")
+    (bench.project / "away").symlink_to(named.parent)
+
+    assert read(bench, named, "read=$TOOL_PATHS", tool_input=tool_input) == "canary"
+    with pytest.raises(Refused):
+        read(bench, other, "read=$TOOL_PATHS", tool_input=tool_input)
