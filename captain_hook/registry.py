@@ -26,6 +26,7 @@ from captain_hook.types import (
 )
 
 MAX_TRANSCRIPT_EVENTS = 256
+TRANSCRIPT_WINDOWS = range(1, MAX_TRANSCRIPT_EVENTS + 1)
 SUMMARY_CHARACTERS = 120
 
 
@@ -134,6 +135,7 @@ def register(
     only_if, skip_if = conditions_of(options, "only_if"), conditions_of(options, "skip_if")
     _check_handler(handler)
     _check_options(events, options)
+    _check_texts(options)
     _check_conditions(events, (*only_if, *skip_if))
     origin = _registry.loading[-1] if _registry.loading else calling_site()[0]
     rule_id = _unique_id(options.get("id"), origin, name, identity)
@@ -243,12 +245,23 @@ def _check_options(events: Event, options: Options) -> None:
     deferred = options.get("async_") or options.get("later")
     if options.get("mandatory") and (deferred or events & ~PERMISSION_EVENTS):
         refuse("mandatory=True is only for rules that answer PreToolUse or PermissionRequest at once")
-    if (cap := options.get("max_fires")) is not None and (not isinstance(cap, int) or cap < 0):
+    if (cap := options.get("max_fires")) is not None and (type(cap) is not int or cap < 0):
         refuse(f"max_fires must be a count or None, not {cap!r}")
-    if (window := options.get("transcript_events")) is not None and not 1 <= window <= MAX_TRANSCRIPT_EVENTS:
+    if (window := options.get("transcript_events")) is not None and window not in TRANSCRIPT_WINDOWS:
         refuse(f"transcript_events must be from 1 to {MAX_TRANSCRIPT_EVENTS}, not {window!r}", ValueError)
     if not isinstance(options.get("tests") or {}, dict):
         refuse("tests takes a dict such as {Input(...): Block()}")
+
+
+def _check_texts(options: Options) -> None:
+    """The supervisor would take a value of another type for a broken worker, and drop the whole pack."""
+    for name in ("id", "summary", "on_incomplete"):
+        if not isinstance(text := options.get(name), str | None):
+            refuse(f"{name} must be text, not {text!r}")
+    if (given := options.get("programs")) is not None:
+        programs = options["programs"] = (given,) if isinstance(given, str) else tuple(given)
+        if not all(isinstance(program, str) for program in programs):
+            refuse(f'programs takes a list of names such as ["git"], not {given!r}')
 
 
 def _unique_id(chosen: str | None, origin: str, name: str, identity: str) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import and_, or_
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, get_args
 
 from captain_hook import routing
-from captain_hook.registry import check_condition, valid_events
+from captain_hook.registry import check_condition, refuse, valid_events
 from captain_hook.tools import ToolCallBase
 from captain_hook.types import ALL_EVENTS, TOOL_EVENTS, CustomCondition, Event, TCondition
 
@@ -40,6 +41,12 @@ class Builtin(CustomCondition):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+    def _strings(self, given: Sequence[object]) -> tuple[str, ...]:
+        """Catches a list that was given in place of several arguments."""
+        if others := [each for each in given if not isinstance(each, str | PurePath)]:
+            refuse(f"{type(self).__name__} takes strings, one to an argument, not {others[0]!r}")
+        return tuple(map(str, given))
 
 
 class _Combination(Builtin):

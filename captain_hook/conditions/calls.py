@@ -36,7 +36,7 @@ class Tool(ToolCondition):
     EditTools: ClassVar[Tool]
 
     def __init__(self, *names: str) -> None:
-        self.names = self.named_tools = split_names(names)
+        self.names = self.named_tools = split_names(self._strings(names))
         self.only_tools = with_aliases(*names)
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -83,6 +83,7 @@ class Runs(CommandCondition):
     """Some command of the line starts with these words, behind any wrapper or path. Quoted text is data."""
 
     def __init__(self, *argv: str) -> None:
+        argv = self._strings(argv)
         if len(argv) == 1 and not argv[0].startswith("/"):
             argv = tuple(argv[0].split())
         self.argv = argv

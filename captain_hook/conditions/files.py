@@ -26,8 +26,8 @@ class FilePath(ToolCondition):
     """A glob fits the file's name, its whole path, or its path from the project's root."""
 
     def __init__(self, *patterns: str, project_only: bool = True) -> None:
-        self.patterns = self.path_globs = self.file_globs = patterns
-        self.only_file_endings = {re.split(r"[*?\]/]", pattern)[-1] for pattern in patterns}
+        self.patterns = self.path_globs = self.file_globs = self._strings(patterns)
+        self.only_file_endings = {re.split(r"[*?\]/]", pattern)[-1] for pattern in self.patterns}
         self.project_only = project_only
 
     def check(self, evt: BaseHookEvent) -> bool:

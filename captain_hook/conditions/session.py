@@ -19,7 +19,7 @@ class Agent(Builtin):
     """`evt.agent_type` is one of `names`."""
 
     def __init__(self, *names: str) -> None:
-        self.names = split_names(names)
+        self.names = split_names(self._strings(names))
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.agent_type in self.names
@@ -61,7 +61,7 @@ class CwdHasFiles(Builtin):
     """Each of `names` is a file in the session's working directory."""
 
     def __init__(self, *names: str) -> None:
-        self.names = names
+        self.names = self._strings(names)
 
     def check(self, evt: BaseHookEvent) -> bool:
         return evt.cwd is not None and all((evt.cwd / name).is_file() for name in self.names)

@@ -48,7 +48,7 @@ class TouchedFile(Builtin):
     """A file that fits a glob was edited or written in this session, by default not counting subagents."""
 
     def __init__(self, *patterns: str, subagents: bool = False) -> None:
-        self.patterns, self.subagents = _strings(self, patterns), subagents
+        self.patterns, self.subagents = self._strings(patterns), subagents
         self.path_globs = self.patterns
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -59,7 +59,7 @@ class ReadFile(Builtin):
     """A file that fits a glob was read in this session."""
 
     def __init__(self, *patterns: str, subagents: bool = True) -> None:
-        self.patterns, self.subagents = _strings(self, patterns), subagents
+        self.patterns, self.subagents = self._strings(patterns), subagents
         self.path_globs = self.patterns
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -83,7 +83,7 @@ class RanCommand(Builtin):
             case [str(text)] if _REGEX_SYNTAX.search(text):
                 self.regex = Regex(text)
             case _:
-                self.argv = _strings(self, argv)
+                self.argv = self._strings(argv)
 
     def check(self, evt: BaseHookEvent) -> bool:
         if self.regex is None:
@@ -110,7 +110,7 @@ def skill_name_matches(skill: str, names: Iterable[str]) -> bool:
 
 class _Used(Builtin):
     def __init__(self, *names: str, subagents: bool = True, scope: Scope = "turn") -> None:
-        self.names = split_names(_strings(self, names))
+        self.names = split_names(self._strings(names))
         self.subagents, self.scope = subagents, _checked(scope)
 
 
@@ -142,9 +142,8 @@ class UserSaid(Builtin):
     """This turn's prompt, or with `scope="session"` any prompt, fits a `Clause` or a regex, ignoring case."""
 
     def __init__(self, *patterns: str | Clause, scope: Scope = "turn") -> None:
-        for pattern in patterns:
-            if isinstance(pattern, str):
-                re.compile(pattern)
+        for regex in self._strings([each for each in patterns if not isinstance(each, Clause)]):
+            re.compile(regex)
         self.patterns, self.scope = patterns, _checked(scope)
 
     def check(self, evt: BaseHookEvent) -> bool:
@@ -240,9 +239,3 @@ def _checked(scope: Scope) -> Scope:
     if scope not in ("turn", "session"):
         refuse(f'scope must be "turn" or "session", not {scope!r}', ValueError)
     return scope
-
-
-def _strings(condition: object, given: tuple[object, ...]) -> tuple[str, ...]:
-    if others := [each for each in given if not isinstance(each, str)]:
-        refuse(f"{type(condition).__name__} takes strings, one to an argument, not {others[0]!r}")
-    return tuple(map(str, given))

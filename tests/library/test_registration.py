@@ -26,6 +26,15 @@ from tests.library.harness import PRELUDE
         ('hook(Event.Stop, "m", only_if=[Tool("Bash")])', "this rule runs on Stop"),
         ('hook(Event.Stop, "m", max_fire=1)', "unknown option 'max_fire'"),
         ('hook(Event.Stop, "m", max_fires="1")', "must be a count"),
+        ('hook(Event.Stop, "m", max_fires=True)', "must be a count"),
+        ('hook(Event.Stop, "m", id=5)', "id must be text"),
+        ('hook(Event.Stop, "m", on_incomplete=True)', "on_incomplete must be text"),
+        ('hook(Event.PreToolUse, "m", programs=[["git"]])', "list of names"),
+        ('hook(Event.Stop, "m", transcript_events="3")', "from 1 to 256"),
+        *(
+            (f'{condition}(["a", "b"])', f"{condition} takes strings, one to an argument")
+            for condition in ("Runs", "Tool", "FilePath", "Agent", "CwdHasFiles", "UserSaid", "TouchedFile")
+        ),
         ('hook(Event.Stop | Event.SessionEnd, "m", async_=True)', "Stop waits for"),
         ('hook(Event.PostToolUse, "m", mandatory=True)', "mandatory"),
         ('hook(Event.Stop, "m", transcript_events=257)', "from 1 to 256"),
@@ -208,3 +217,9 @@ def test_a_gate_holds_the_call_also_when_its_tool_condition_is_nested(bench):
 
     assert [rule.info.events for rule in bench.pack.rules] == [("PreToolUse",)]
     assert bench.bash("make").action == "block"
+
+
+def test_one_program_needs_no_list(bench):
+    [rule] = bench.load('hook(Event.PreToolUse, "m", programs="git")').rules
+
+    assert rule.info.programs == ("git",)
