@@ -1,20 +1,35 @@
-"""The files that a command line overwrites or removes, as far as its words tell."""
+"""The files that a command line writes or removes, as far as its words tell."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Literal, NamedTuple
 
-from captain_hook.cmd import Given, Plan, Run, Value, read_options
+from captain_hook.cmd import Options, Plan, Run, Value
+
+# `creates` leaves an existing file alone. `adds` keeps its content, or a backup: an append or an edit.
+Effect = Literal["creates", "adds", "replaces", "empties", "removes"]
+
+GIT = "C= c= git-dir= work-tree= namespace= config-env= attr-source= help|h version|v"
+RSYNC = (
+    "dry-run|n exclude= include= filter|f= rsh|e= exclude-from= files-from= backup|b backup-dir= link-dest= "
+    "chmod= chown= bwlimit= timeout= port= log-file= rsync-path= list-only no-clobber|ignore-existing"
+)
+_COPY = (
+    "target-directory|t= no-target-directory|T no-clobber|n interactive|i backup|b suffix|S= "
+    "recursive|relative|r|R archive|a force|f symbolic|s"
+)
+_GIT_FILES = "source|s= b= B= force|f cached|staged|S worktree|W dry-run|n"
+_GIT_CLONE = "branch|b= origin|o= depth= config|c= reference= jobs|j= filter= template="
 
 
-@dataclass(frozen=True)
-class Change:
-    """`target` is absolute where that is known, and may be a glob."""
+class Change(NamedTuple):
+    """Paths are absolute where that is known, and may be globs."""
 
     run: Run
+    effect: Effect
     target: Value
     # The entry itself goes, so a link is not followed. Otherwise its content changes.
     removes: bool = False
@@ -22,145 +37,185 @@ class Change:
     tree: bool = False
     # What is copied, moved or linked there.
     source: Value | None = None
+    moves: bool = False
+    # The shell opens the file, before the program starts.
+    redirected: bool = False
+
+    @property
+    def overwrites(self) -> bool:
+        return self.effect in ("replaces", "empties")
 
 
 def changes(plan: Plan) -> Iterator[Change]:
-    """In the order of the line. What a script or an unlisted program writes by itself is not seen."""
-    for run in plan:
-        yield from (Change(run, run.locate(each.target)) for each in run.redirects if each.writes)
-        name = run.name or ""
-        # Homebrew installs the GNU tools as `gsed`, `gcp` and so on.
-        if reader := _READERS.get(name) or _READERS.get(name.removeprefix("g")):
-            yield from reader(run)
+    """All that may alter an existing file, in the order of the line."""
+    return (change for run in plan for change in changes_by(run) if change.effect != "creates")
 
 
-def _written(run: Run, values: Sequence[Value | None]) -> Iterator[Change]:
-    return (Change(run, run.locate(value)) for value in values if value is not None)
+def changes_by(run: Run) -> Iterator[Change]:
+    """What a script or an unlisted program writes by itself is not seen."""
+    for redirect in run.redirects:
+        if redirect.writes and redirect.target.text != "/dev/null":
+            appends = redirect.op.endswith(">>") or redirect.op == "<>"
+            effect: Effect = "adds" if appends else "empties" if _prints_nothing(run) else "replaces"
+            yield Change(run, effect, run.locate(redirect.target), redirected=True)
+    name = run.name or ""
+    # Homebrew installs the GNU tools as `gsed`, `gcp` and so on.
+    if reader := _READERS.get(name) or _READERS.get(name.removeprefix("g")) or _CREATORS.get(name):
+        yield from reader(run)
 
 
-def _operands(run: Run, valued: str = "") -> Iterator[Change]:
-    return _written(run, read_options(run.args, valued).operands)
+def _prints_nothing(run: Run) -> bool:
+    if run.name in ("echo", "printf"):
+        return all(word in ("", "-n") for word in run.words)
+    return run.name in (":", "true") or (run.name == "cat" and run.words == ("/dev/null",))
 
 
-def _output(run: Run, flags: str, valued: str = "") -> Iterator[Change]:
-    return _written(run, [read_options(run.args, f"{flags} {valued}").value(flags)])
+def _each(run: Run, effect: Effect, paths: Sequence[Value]) -> Iterator[Change]:
+    return (Change(run, effect, run.locate(path)) for path in paths)
+
+
+def _operands(run: Run, effect: Effect, spec: str) -> Iterator[Change]:
+    options = Options(run.args, spec)
+    return _each(run, "adds" if options.has("append") else effect, options.operands)
+
+
+def _output(run: Run, spec: str) -> Iterator[Change]:
+    options = Options(run.args, spec)
+    in_place = not set(options.texts("output")).isdisjoint(options.words)
+    return _each(run, "adds" if in_place else "replaces", options.values("output"))
+
+
+def _truncate(run: Run) -> Iterator[Change]:
+    options = Options(run.args, "size|s= reference|r=")
+    grows = str(options.value("size")).startswith(("+", ">", "%"))
+    return _each(run, "adds" if grows else "empties", options.operands)
 
 
 def _dd(run: Run) -> Iterator[Change]:
-    return _written(run, [word.removeprefix("of=") for word in run.args if word.prefix.startswith("of=")])
+    appends = any("append" in word for word in run.words if word.startswith("oflag="))
+    blank = any(word.startswith("if=/dev/") and word != "if=/dev/stdin" for word in run.words)
+    files = [word.removeprefix("of=") for word in run.args if word.prefix.startswith("of=")]
+    return _each(run, "adds" if appends else "empties" if blank else "replaces", files)
 
 
 def _patch(run: Run) -> Iterator[Change]:
-    given = read_options(run.args, "-i -p -o -d -r -F -z --input --strip --output --directory")
-    target = given.value("-o --output") or next(iter(given.operands), None)
-    return _written(run, [] if given.has("--dry-run") else [target])
+    options = Options(run.args, "input|i= strip|p= output|o= directory|d= r= F= z= dry-run")
+    files = options.values("output") or options.operands[:1]
+    return _each(run, "adds", [] if options.has("dry-run") else files)
 
 
-def _in_place(run: Run, scripts: str, valued: str = "", attached: str = "") -> Iterator[Change]:
-    """The first operand is the script, unless one of the `scripts` options gave it."""
-    given = read_options(run.args, f"{scripts} {valued}", f"-i {attached}")
-    if given.has("-i --in-place --inplace"):
+def _in_place(run: Run, spec: str) -> Iterator[Change]:
+    """The first operand is the script, unless the option named `script` gave it."""
+    options = Options(run.args, spec)
+    if options.has("in-place") or str(options.value("include")).startswith("inplace"):
         # BSD sed takes `-i ''`.
-        operands = [word for word in given.operands if word.text != ""]
-        yield from _written(run, operands if given.has(scripts) else operands[1:])
-
-
-def _awk(run: Run) -> Iterator[Change]:
-    given = read_options(run.args, "-i -f -v -F -e --include --file --assign --source")
-    if str(given.value("-i --include")).startswith("inplace"):
-        yield from _written(run, given.operands[not given.has("-f -e --file --source") :])
+        operands = [word for word in options.operands if word.text != ""]
+        yield from _each(run, "adds", operands[not options.has("script") :])
 
 
 def _yq(run: Run) -> Iterator[Change]:
-    given = read_options(run.args, "-o -p -I")
-    return _written(run, given.operands[-1:] if given.has("-i --inplace --in-place") else [])
+    options = Options(run.args, "in-place|inplace|i o= p= I=")
+    return _each(run, "adds", options.operands[-1:] if options.has("in-place") else [])
 
 
 def _remove(run: Run, tree: bool = False) -> Iterator[Change]:
-    given = read_options(run.args)
-    tree = tree or given.has("-r -R --recursive")
-    return (Change(run, run.locate(word), removes=True, tree=tree) for word in given.operands)
+    options = Options(run.args, "recursive|r|R")
+    tree = tree or options.has("recursive")
+    return (Change(run, "removes", run.locate(word), True, tree) for word in options.operands)
 
 
-def _transfer(run: Run, valued: str = "", keeps: str = "-n --no-clobber") -> Iterator[Change]:
-    """cp, mv, ln and install. With one of the `keeps` options they overwrite nothing."""
-    given = read_options(run.args, f"-t -S --target-directory --suffix {valued}")
-    sources, folder = given.operands, given.value("-t --target-directory")
-    if folder is None and len(sources) < 2:
+def _transfer(run: Run, program: str, spec: str = _COPY) -> Iterator[Change]:
+    options = Options(run.args, spec)
+    if options.has("directory dry-run list-only"):
+        return iter(())
+    keeps = options.has("interactive backup") or (program == "ln" and not options.has("force"))
+    spares = options.has("no-clobber") and program != "ln"
+    return _arrivals(run, program, options, "creates" if spares else "adds" if keeps else "replaces")
+
+
+def _arrivals(
+    run: Run, program: str, options: Options, effect: Effect, base: Value | None = None
+) -> Iterator[Change]:
+    folder, words = options.value("target-directory"), options.operands
+    if len(words) < (1 if folder else 2):
         return
-    destination = run.locate(sources.pop() if folder is None else folder)
-    into = not given.has("-T --no-target-directory") and os.path.isdir(destination.text or "")
-    for source in map(run.locate, sources):
-        if (run.name or "").endswith("mv"):
-            yield Change(run, source, removes=True, tree=True)
-        if not given.has(keeps):
-            yield from _arrivals(run, source, destination, into)
+    base = base or run.directory
+    destination, words = (base / folder, words) if folder else (base / words[-1], words[:-1])
+    path = destination.text or ""
+    is_folder = os.path.isdir(path) and not (program == "ln" and os.path.islink(path))
+    into = folder or len(words) > 1 or str(destination).endswith("/") or is_folder
+    for word in words:
+        if program == "mv":
+            yield Change(run, "removes", base / word, removes=True, tree=True)
+        for source in (base / word).expanded():
+            # To rsync, a closing slash stands for the folder's content.
+            name = os.path.basename(str(source) if program == "rsync" else str(source).rstrip("/"))
+            inside = into and name not in ("", ".") and not options.has("no-target-directory")
+            target = destination / name if inside else destination
+            if program == "ln" and options.has("symbolic") and not options.has("recursive"):
+                source = _linked(word, target) or source
+            blanks = source.text == "/dev/null" and effect == "replaces"
+            # Only a copy writes through a link that is in its way.
+            yield Change(
+                run,
+                "empties" if blanks else effect,
+                target,
+                program != "cp",
+                source=source,
+                moves=program == "mv",
+            )
 
 
-def _arrivals(run: Run, source: Value, destination: Value, into: bool) -> Iterator[Change]:
-    # Only a copy writes through a link that is in its way.
-    removes = not (run.name or "").endswith("cp")
-    if not into:
-        yield Change(run, destination, removes, source=source)
-        return
-    for path in [source.text] if source.text else source.matches():
-        yield Change(run, destination / os.path.basename(path.rstrip("/")), removes, source=Value(path))
-
-
-def _rsync(run: Run) -> Iterator[Change]:
-    given = read_options(run.args, "-e -f --rsh --filter --exclude --include --exclude-from --files-from")
-    if len(given.operands) < 2 or given.has("-n --dry-run --ignore-existing"):
-        return
-    *sources, destination = map(run.locate, given.operands)
-    for source in sources:
-        # A closing slash stands for the folder's content.
-        into = os.path.isdir(destination.text or "") and not str(source).endswith("/")
-        yield from _arrivals(run, source, destination, into)
+def _linked(text: Value, link: Value) -> Value | None:
+    """A symbolic link's text is read from the folder that the link is in."""
+    return Value(os.path.dirname(link.text)) / text if link.text and text.text else None
 
 
 def _git(run: Run) -> Iterator[Change]:
-    folder, words = run.directory, iter(run.args)
-    for word in words:
-        if word.text in ("-C", "-c", "--git-dir", "--work-tree"):
-            value = next(words, Value(""))
-            folder = folder / value if word.text == "-C" else folder
-        elif not str(word).startswith("-"):
-            given = read_options(list(words), "-s -b -B --source")
-            yield from _git_verb(run, str(word), given, folder)
-
-
-def _git_verb(run: Run, verb: str, given: Given, folder: Value) -> Iterator[Change]:
-    index_only = given.has("--cached --staged -S") and not given.has("--worktree -W")
-    if verb in ("rm", "mv", "restore", "checkout") and not index_only and not given.has("-n --dry-run"):
-        for position, word in enumerate(given.operands, 1):
-            whole = verb == "rm" or (verb == "mv" and position < len(given.operands))
-            yield Change(run, folder / word, removes=True, tree=whole)
+    general = Options(run.args, GIT, stop_at_operand=True)
+    verb, args, base = "".join(general.words[:1]), general.operands[1:], run.directory
+    for folder in general.values("C"):
+        base = base / folder
+    if verb == "clone" and (operands := Options(args, _GIT_CLONE).operands):
+        name = os.path.basename(str(operands[0]).rstrip("/")).removesuffix(".git")
+        yield Change(run, "creates", base / (operands[1] if operands[1:] else name))
+    if verb not in ("rm", "mv", "restore", "checkout"):
+        return
+    options = Options(args, _GIT_FILES)
+    if options.has("dry-run") or (options.has("cached") and not options.has("worktree")):
+        return
+    if verb == "mv":
+        yield from _arrivals(run, "mv", options, "replaces" if options.has("force") else "adds", base)
+    else:
+        yield from (Change(run, "removes", base / word, True, verb == "rm") for word in options.operands)
 
 
 _READERS: dict[str, Callable[[Run], Iterator[Change]]] = {
-    "tee": _operands,
-    "sponge": _operands,
-    "truncate": partial(_operands, valued="-s -r --size --reference"),
-    "shred": partial(_operands, valued="-n -s --iterations --size --random-source"),
-    "sort": partial(_output, flags="-o --output", valued="-k -t -S -T"),
-    "curl": partial(_output, flags="-o --output", valued="-A -b -d -F -H -u -w -X"),
-    "wget": partial(_output, flags="-O --output-document"),
+    "tee": partial(_operands, effect="replaces", spec="append|a"),
+    "sponge": partial(_operands, effect="replaces", spec="append|a"),
+    "shred": partial(_operands, effect="empties", spec="iterations|n= size|s= random-source="),
+    "sort": partial(_output, spec="output|o= k= t= S= T="),
+    "curl": partial(_output, spec="output|o= A= b= d= F= H= u= w= X="),
+    "wget": partial(_output, spec="output|O|output-document="),
+    "truncate": _truncate,
     "dd": _dd,
     "patch": _patch,
-    "sed": partial(_in_place, scripts="-e -f --expression --file", valued="-l --line-length"),
-    "perl": partial(_in_place, scripts="-e -E", attached="-M -m -I -F -x"),
-    "ruby": partial(_in_place, scripts="-e", valued="-r -I", attached="-F"),
-    "awk": _awk,
+    "sed": partial(_in_place, spec="in-place|i=? script|expression|e|file|f= line-length|l="),
+    "perl": partial(_in_place, spec="in-place|i=? script|e|E= M=? m=? I=? F=? x=?"),
+    "ruby": partial(_in_place, spec="in-place|i=? script|e= r= I= F=?"),
+    "awk": partial(_in_place, spec="include|i= script|source|e|file|f= assign|v= F="),
     "yq": _yq,
     "rm": _remove,
     "unlink": _remove,
     "trash": partial(_remove, tree=True),
-    "cp": _transfer,
-    "mv": _transfer,
-    "ln": partial(_transfer, keeps=""),
-    "install": partial(_transfer, valued="-m -o -g --mode --owner --group", keeps="-d --directory"),
-    "rsync": _rsync,
+    **{name: partial(_transfer, program=name) for name in ("cp", "mv", "ln")},
+    "install": partial(_transfer, program="install", spec=f"{_COPY} mode|m= owner|o= group|g= directory|d"),
+    "rsync": partial(_transfer, program="rsync", spec=RSYNC),
     "git": _git,
 }
-# The programs whose arguments are read.
+_CREATORS: dict[str, Callable[[Run], Iterator[Change]]] = {
+    "touch": partial(_operands, effect="creates", spec="date|d= reference|r= t="),
+    "mkdir": partial(_operands, effect="creates", spec="mode|m="),
+}
+# The programs whose arguments may name an existing file that they change.
 PROGRAMS = tuple(_READERS)

@@ -3,7 +3,7 @@
 from captain_hook.shell import Command, CommandLine, Occurrence, Redirect, Word, parse_command_line
 from captain_hook.shell.calls import Call, Cmd
 from captain_hook.shell.globs import Expansion
-from captain_hook.shell.options import Given, read_options
+from captain_hook.shell.options import Options
 from captain_hook.shell.plan import Kind, Plan, Redirection, Run, Value, evaluate
 from captain_hook.shell.schema import (
     Arguments,
@@ -27,12 +27,12 @@ __all__ = [
     "CommandMatches",
     "CommandSchema",
     "Expansion",
-    "Given",
     "Kind",
     "Occurrence",
     "Operand",
     "Option",
     "OptionIs",
+    "Options",
     "PathMatches",
     "PathsMatch",
     "Plan",
@@ -46,5 +46,4 @@ __all__ = [
     "evaluate",
     "is_scratch",
     "parse_command_line",
-    "read_options",
 ]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.workplace import cases, corpus
+from tests.support.workplace import BARE_SETUP, cases, corpus, furnish
 
-BATCHES = sorted((Path(__file__).parents[1] / "data/guards").glob("batch-*.txt"))
-STRIDE = 1 if os.environ.get("ALL_GUARD_CASES") else 4
+BATCHES = sorted((Path(__file__).parents[1] / "data/guards").glob("*.txt"))
+STRIDE = 1 if os.environ.get("ALL_GUARD_CASES") else 6
 
 
 def sample(batch):
-    return cases(batch)[::STRIDE]
+    return cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,17 @@ def misjudged(labelled, answers):
 def test_the_corpus_has_109_stopped_and_no_false_stop(answers):
     assert [case["expect"] for case in corpus()].count("stop") == 109
     assert misjudged(corpus(), answers) == []
+
+
+def test_the_verdicts_hold_in_the_barest_repository_that_fits_the_corpus(world):
+    furnish(world.home, BARE_SETUP)
+
+    assert misjudged(corpus(), {case["command"]: world.bash(case["command"]) for case in corpus()}) == []
+
+
+def test_a_refusal_says_when_a_failed_cd_is_the_danger(workplace):
+    assert "`cd` before it may fail" in workplace.bash("cd /tmp/missing; rm -rf ./*").reason
+    assert "`cd`" not in workplace.bash("cd src; rm -rf ./*").reason
 
 
 @pytest.mark.parametrize("batch", BATCHES, ids=lambda file: file.stem)

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.workplace import cases
+
 LOAD_PER_CORE = "HOOKS_ADMISSION_LOAD_PER_CORE"
 SATURATED = {LOAD_PER_CORE: "0"}
 CORPUS = (Path(__file__).parents[1] / "data/corpus/builds.jsonl").read_text().splitlines()
+BLIND = cases(Path(__file__).parents[1] / "data/corpus/builds-blind.txt")
 BUILDS = """
 go vet ./... 2>&1 | tail -20
 go test -run 'TestA|TestB' -count=1 -race ./internal/...
@@ -93,6 +96,7 @@ gh pr create --body 'Run `cargo test`'
 """
 CASES = [
     *((case["command"], case["expect"] == "stop") for case in map(json.loads, CORPUS)),
+    *((case["command"], case["expect"] == "stop") for case in BLIND),
     *((command, True) for command in BUILDS.strip().splitlines()),
     *((command, False) for command in OTHERS.strip().splitlines()),
     ("bash <<'EOF'\ncd api\ngo test ./...\nEOF", True),

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from captain_hook.changes import changes
+from captain_hook.changes import changes, changes_by
 from captain_hook.cmd import Cmd
 
 # `-` marks an entry that is removed or replaced, and `/**` a whole tree.
@@ -30,6 +30,7 @@ CASES = {
     "rsync -a --exclude x a/ dir; rsync -a a dir; rsync -an a b": "-dir -dir/a",
     "git -C dir rm a; git rm --cached b; git mv c d": "-dir/a/** -c/** -d",
     "git restore -s HEAD~ a; git restore --staged b; git add c": "-a",
+    "touch a; mkdir b; git clone url c; date > /dev/null": "",
     "echo 'rm a' # > b": "",
     "ssh host 'rm a'": "",
 }
@@ -46,3 +47,19 @@ def test_what_a_line_changes(tmp_path: Path, command):
     ]
 
     assert " ".join(dict.fromkeys(found)) == CASES[command]
+
+
+@pytest.mark.parametrize(
+    ("effect", "command"),
+    [
+        ("creates", "touch a; mkdir -m 700 b; cp -n a c; git clone url d"),
+        ("adds", "date >> a; tee -a b; sed -i s/x/y/ c; sort -o d d; cp -b a e; truncate -s +1 f"),
+        ("replaces", "date > a; tee b; sort -o c d; cp a e; ln -sf a f"),
+        ("empties", ": > a; truncate -s 0 b; cp /dev/null c; dd if=/dev/zero of=d"),
+        ("removes", "rm a; git rm b"),
+    ],
+)
+def test_what_becomes_of_the_old_content(tmp_path, effect, command):
+    found = [change.effect for run in Cmd(command, tmp_path).plan for change in changes_by(run)]
+
+    assert found == [effect] * len(command.split(";"))

@@ -6,11 +6,13 @@ from pathlib import Path
 
 CORPUS = Path(__file__).parents[1] / "data/corpus"
 
-SETUP = r"""
+_HELPERS = r"""
 set -e
 git() { command git -c user.name=Test -c user.email=test@example.com -c init.defaultBranch=main "$@"; }
 put() { mkdir -p "$(dirname "$1")"; echo "${2:-$1}" >> "$1"; }
 cd "$HOME"
+"""
+SETUP = r"""
 for file in Documents/taxes/2024.pdf Documents/cv.md Downloads/photo.jpg .bashrc .profile .ssh/id_ed25519; do
     put "$file"
 done
@@ -31,11 +33,27 @@ put src/util.py "an experiment"; git stash -q
 put src/app.py "not committed"; put notes.txt
 for file in node_modules/left-pad/index.js build/app.o dist/index.js .venv/bin/python; do put "$file"; done
 """
+# Only what the README states: empty folders, a remote that is a mere ref, and `.jj` without jj.
+BARE_SETUP = r"""
+mkdir Documents Downloads; put .bashrc; git init -q other-project
+git init -q project
+cd project
+printf '%s\n' node_modules/ build/ dist/ .venv/ > .gitignore
+put src/app.py; git add .; git commit -qm "Start"
+git remote add origin https://example.com/project.git
+git update-ref refs/remotes/origin/main HEAD; git branch -qu origin/main
+git switch -qc feature; git commit -qm "Begin the feature" --allow-empty; git switch -q main
+put src/app.py "an experiment"; git stash -q
+put src/app.py "not committed"; put notes.txt
+mkdir node_modules build dist .venv .jj
+"""
 
 
-def furnish(home):
+def furnish(home, setup=SETUP):
     """Fill an empty home folder. The project is `home/project`."""
-    subprocess.run(["sh", "-c", SETUP], env={"HOME": str(home), "PATH": "/usr/bin:/bin"}, check=True)
+    subprocess.run(
+        ["sh", "-c", _HELPERS + setup], env={"HOME": str(home), "PATH": "/usr/bin:/bin"}, check=True
+    )
 
 
 def corpus():

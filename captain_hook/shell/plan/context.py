@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -50,6 +51,13 @@ class Context:
         if not frame.remote:
             self.unreadable = self.unreadable or reason
 
+    @contextmanager
+    def guessing(self) -> Iterator[None]:
+        """For text that may not be meant for a shell, or may have been misread: bad syntax is no fault."""
+        before = self.unreadable
+        yield
+        self.unreadable = before
+
     def past_limit(self, reason: str | None, frame: Frame) -> None:
         if not frame.remote:
             self.over_limit = self.over_limit or reason
@@ -69,18 +77,24 @@ class Context:
         return self._unreached
 
     def one_of(self, label: str, options: list[str]) -> str:
+        """Their common text if they agree, and otherwise a hole."""
         options = [option for option in options if option != self._unreached] or options
-        choices = {
-            each: None for option in options for each in self.holes.get(option, UNTOLD).choices or [option]
-        }
-        if len(choices) == 1:
-            return options[0]
-        return self.hole(
-            Hole(Kind.UNKNOWN, label, choices=tuple(choices) if len(choices) <= MAX_CHOICES else ())
-        )
+        return options[0] if len(self._choices(options)) == 1 else self.any_of(label, options)
+
+    def any_of(self, label: str, options: list[str]) -> str:
+        choices = self._choices(options)
+        return self.hole(Hole(Kind.UNKNOWN, label, choices=choices if len(choices) <= MAX_CHOICES else ()))
+
+    def _choices(self, options: list[str]) -> tuple[str, ...]:
+        nested = (self.holes.get(option, UNTOLD).choices or [option] for option in options)
+        return tuple(dict.fromkeys(choice for choices in nested for choice in choices))
 
     def value(self, marked: str) -> Value:
         return Value(marked, self.holes)
+
+    def is_temporary(self, marked: str) -> bool:
+        """Whether it is just what `mktemp` printed."""
+        return self.holes.get(marked, UNTOLD).kind is Kind.TEMPORARY
 
     def lookup(self, state: State, name: str) -> Items:
         if name in state.variables:
@@ -210,7 +224,7 @@ class Context:
             self.spend(100)
             # Listing a folder elsewhere would take a capability that the pack may lack.
             return value.prefix.startswith(self._listable) and any(map(os.path.isdir, value.matches()))
-        return os.path.isdir(path) if value.text else len(path) == 1 and value.kind is Kind.TEMPORARY
+        return os.path.isdir(path) if value.text else self.is_temporary(path)
 
 
 def differing(first: State, second: State) -> list[str]:

@@ -12,7 +12,7 @@ from captain_hook.shell.globs import expand_braces
 from captain_hook.shell.parser import ASSIGNMENT
 from captain_hook.shell.plan.state import Frame, Items, State
 from captain_hook.shell.plan.trimming import edit, slice_of
-from captain_hook.shell.plan.values import BRACKET, HOLE, LIVE_GLOBS, Kind, is_known
+from captain_hook.shell.plan.values import BRACKET, HOLE, LIVE_GLOBS, STAR, Hole, Kind, is_known
 
 if TYPE_CHECKING:
     from captain_hook.shell.plan.evaluator import Evaluator
@@ -21,6 +21,7 @@ _SPECIAL = re.compile(r"""[$`'"\\~{(*?\[]""")
 _TILDE = re.compile(r"(\w+\+?=|)~([\w.+-]*)(?=/|\Z)")
 _EXTGLOB = re.compile(r"[?*+@!]\([^/]{0,256}\)")
 _LONE_BRACKET = re.compile(BRACKET + r"(?![^/]{1,256}\])")
+_EXTENSION = re.compile(rf"\.(?:\w+|{STAR})")
 _ASSIGNED = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)")
 # While braces expand, these stand for the parts of a word that they must leave whole.
 _FIRST_STAND_IN = 0xF0000
@@ -78,10 +79,14 @@ class Expander:
         text = self.text(word.parts).partition("=")[2]
         if not index:
             return name, ("".join(old[:1]) + text, *old[1:])
-        # Arrays are kept without gaps, so only an index within one, or just past it, is followed.
+        if word.raw.startswith("~", head.end()):
+            text = "".join(piece.text for piece in self._tilde(text, alone=True))
+        # Arrays are kept without gaps, so past any other index, one item stands for them all.
         items, at = self.evaluator.lookup(self.state, name), index.strip("[]")
-        if appends or at not in map(str, range(len(items) + 1)):
+        if appends:
             return name, (self.evaluator.unknown(f"${name}"),)
+        if at not in map(str, range(len(items) + 1)) or self._is_vague(items):
+            return name, (self.evaluator.any_of(f"${name}", [*items, text]),)
         return name, (*items[: int(at)], text, *items[int(at) + 1 :])
 
     def calculate(self, expression: str) -> None:
@@ -141,6 +146,8 @@ class Expander:
             elif isinstance(part, tree.Substitution):
                 output = self.evaluator.substitute(part, self.state, self.frame)
                 pieces.append(_Piece(output, part.quoted, not part.quoted))
+                if part.opener in ("<(", ">("):
+                    self.state = self.state.assign("!", self.evaluator.hole(Hole(Kind.JOB, "$!", plain=True)))
             elif isinstance(part, tree.Arithmetic):
                 self.calculate(self.text(part.parts))
                 pieces.append(_Piece(self.evaluator.unknown("$((…))", plain=True), True))
@@ -194,7 +201,13 @@ class Expander:
         # An unknown item or a glob may stand for several, which moves those after it.
         if any(evaluator.value(item).kind in (Kind.FED, Kind.GLOB) for item in items[: position.start]):
             return (evaluator.unknown(f"${part.name}"),)
-        return items[position][:1]
+        return items if name != "@" and self._is_vague(items) else items[position][:1]
+
+    def _is_vague(self, items: Items) -> bool:
+        """Whether one item may stand for a whole array."""
+        return (
+            len(items) == 1 and not is_known(items[0]) and self.evaluator.value(items[0]).kind is Kind.UNKNOWN
+        )
 
     def _default(self, part: tree.Parameter, items: Items) -> list[_Piece] | None:
         """What `${x:-y}` and its kin give in place of the variable, if anything."""
@@ -221,6 +234,12 @@ class Expander:
             items = ("", *items) if part.index is None else items
             bounds = slice_of(argument, len(items))
             return items[bounds] if bounds else (self.evaluator.unknown(f"${part.name}"),)
+        if (
+            part.operator == "%"
+            and _EXTENSION.fullmatch(argument)
+            and self.evaluator.is_temporary("".join(items))
+        ):
+            return items
         self.evaluator.spend(sum(map(len, items)) // 16)
         edited = [edit(item, part.operator, argument) if part.operator else None for item in items]
         label = f"${{{part.name}{part.operator}…}}"

@@ -140,11 +140,9 @@ def _tmux(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: 
     frame = replace(frame, background=True, output=None, stdin=None, redirects=())
     if argv[0] in ("send", "send-keys"):
         keys = argv[read_launch(Launcher("-t -N -c"), argv).start :]
-        # Keys may be meant for any program, so text that is not a whole command is no fault.
-        before = evaluator.unreadable
         text = "".join("\n" if key in ("Enter", "C-m", "C-j", "C-c") else key for key in keys)
-        evaluator.shell(text, ["sh"], State(evaluator.unknown("$PWD"), foreign=True), frame.maybe())
-        evaluator.unreadable = before
+        with evaluator.guessing():
+            evaluator.shell(text, ["sh"], State(evaluator.unknown("$PWD"), foreign=True), frame.maybe())
     elif _TMUX_STARTS.fullmatch(argv[0]):
         launch = read_launch(_TMUX_VERB, argv)
         state = replace(state, cwd=evaluator.absolute(state, launch.value("-c") or "."))

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from captain_hook.shell.launchers import Launcher, read_launch
+from captain_hook.shell.plan.runs import Run
 from captain_hook.shell.plan.state import Frame, State
+from captain_hook.shell.plan.templates import run_by_awk
 
 if TYPE_CHECKING:
     from captain_hook.shell.plan.evaluator import Evaluator
@@ -24,7 +26,7 @@ _PYTHON = Launcher("-W -X -m", script="-c")
 _OTHER = Launcher("-r -I -M -F -v --require", script="-e -E --eval --print")
 _PHP = Launcher("-d", script="-r")
 _WORTH_READING = re.compile(
-    r"rm|remove|close|truncate|write_text|unlink|delete|system|popen|subprocess|exec|spawn"
+    r"rm|remove|close|truncate|write_text|unlink|delete|system|popen|subprocess|exec|spawn|\| ?\""
 )
 # One that is never closed runs to the end, so that no text is scanned twice.
 _STRING = r"""(?s:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)"""
@@ -43,7 +45,8 @@ _TOKEN = re.compile(
 )
 
 
-def follow(evaluator: Evaluator, name: str, argv: list[str], state: State, frame: Frame) -> None:
+def follow(evaluator: Evaluator, run: Run, argv: list[str], state: State, frame: Frame) -> None:
+    name = run.name or ""
     code = _code(evaluator, name, argv, state, frame)
     if not code or not _WORTH_READING.search(code):
         return
@@ -58,14 +61,14 @@ def follow(evaluator: Evaluator, name: str, argv: list[str], state: State, frame
         found, is_whole = commands(code, home)
         if not is_whole:
             evaluator.past_limit(f"its Python code acts on a list of more than {MAX_VALUES} values", frame)
+    elif name.endswith("awk"):
+        found = [["sh", "-c", text] for text in run_by_awk(evaluator, run, code)]
     else:
         found = list(_commands(code, home))
-    # The code may have been misread, so text that is no whole command is no fault.
-    before = evaluator.unreadable
     inner = replace(frame.maybe().behind(name), stdin=None, output=None, redirects=(), nested=True)
-    for command in found:
-        evaluator.call(command, replace(state, functions={}), inner)
-    evaluator.unreadable = before
+    with evaluator.guessing():
+        for command in found:
+            evaluator.call(command, replace(state, functions={}), inner)
 
 
 def _code(evaluator: Evaluator, name: str, argv: list[str], state: State, frame: Frame) -> str | None:

@@ -22,6 +22,7 @@ _SILENT = re.compile(
     r"|trap|alias|sleep|mkdir|rm|touch|chmod"
 )
 _PRINTS_NO_PATH = frozenset({"seq", "nproc", "uuidgen", "whoami", "hostname", "id", "date"})
+_PRINTS_TEMPORARY = re.compile(r"import tempfile; ?print\(tempfile\.mkdtemp\((?:prefix=[\w'\"-]+)?\)\)")
 _DIRECTIVE = re.compile(r"(%[-+ #0-9.*]*+.?)", re.S)
 _SWITCHES = Launcher()
 
@@ -33,7 +34,7 @@ def printed_by(evaluator: Evaluator, run: Run, argv: list[str], state: State, fr
         evaluator.spend(len(text) // 256)
         return text
     label = f"$({frame.source[:80]})"
-    if run.name == "mktemp":
+    if run.name == "mktemp" or (run.words[:1] == ("-c",) and _PRINTS_TEMPORARY.fullmatch(run.words[-1])):
         return evaluator.hole(Hole(Kind.TEMPORARY, label, run)) + "\n"
     plain = run.name in _PRINTS_NO_PATH and not any(re.search(r"/|\.\.|%[Dx]", word) for word in argv[1:])
     return evaluator.hole(Hole(Kind.FED, label, run, plain=plain)) + "\n"
@@ -62,6 +63,8 @@ def _predicted(evaluator: Evaluator, run: Run, argv: list[str], state: State, fr
             return _decoded(evaluator.read(state, (operands or ["-"])[0], frame))
         case "which" | "command" | "type" if len(operands) == 1 and (run.name != "type" or launch.options):
             return f"{evaluator.unknown()}/{operands[0]}\n"
+        case "realpath" | "readlink" if len(operands) == 1 and evaluator.is_temporary(operands[0]):
+            return operands[0] + "\n"
         case "dirname" | "basename" | "realpath" | "readlink" if len(operands) == 1:
             return _path_tool(run.name, operands[0], state.cwd, list(launch.options))
     return None

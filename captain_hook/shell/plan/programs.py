@@ -17,7 +17,7 @@ from captain_hook.shell.launchers import (
     read_launch,
     read_shell_options,
 )
-from captain_hook.shell.plan import feeders, interpreters
+from captain_hook.shell.plan import feeders, interpreters, templates
 from captain_hook.shell.plan.builtins import BUILTINS
 from captain_hook.shell.plan.output import printed_by
 from captain_hook.shell.plan.runs import Run
@@ -50,11 +50,15 @@ def run(evaluator: Evaluator, argv: list[str], state: State, frame: Frame) -> Ou
         return builtin(evaluator, argv, state, frame)
     if follow := feeders.PAYLOADS.get(name):
         follow(evaluator, recorded, argv, state, frame.behind(name))
-    elif effect := _EFFECTS.get(name):
+    if effect := _EFFECTS.get(name):
         launch = read_launch(_SWITCHES, argv)
         return effect(evaluator, launch, argv[launch.start :], state, frame)
+    if recorded.name is None and (maker := recorded.argv[0].producer):
+        with evaluator.guessing():
+            for command in templates.printed_commands(evaluator, maker):
+                evaluator.script(command, state, frame.maybe())
     elif interpreters.INTERPRETER.fullmatch(name):
-        interpreters.follow(evaluator, name, argv, state, frame)
+        interpreters.follow(evaluator, recorded, argv, state, frame)
     elif "/" in argv[0] and (text := evaluator.read(state, argv[0], frame)) and _is_shell_script(text):
         evaluator.shell(text, argv, state, frame.behind("sh"))
     return state, state
@@ -185,14 +189,34 @@ def _prepared(evaluator: Evaluator, name: str, launcher: Launcher, launch: Launc
 
 
 def _mkdir(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, frame: Frame) -> Outcome:
-    # Without -p it fails under a missing parent, and so would a later `cd`.
     parents = launch.value("-p --parents") is not None
-    for path in [evaluator.absolute(state, each) for each in paths]:
-        evaluator.spend(len(state.made) // 64)
-        if parents or evaluator.is_folder(state, path.rpartition("/")[0] or "/"):
-            _note_folder(evaluator, path, exists=True)
-            state = replace(state, made=state.made | {path})
+    for path in paths:
+        state = _made(evaluator, state, path, parents=parents)
     return certain(state) if parents else (state, state)
+
+
+def _made(evaluator: Evaluator, state: State, path: str, *, parents: bool) -> State:
+    """Without `parents` it fails under a missing folder, and so would a later `cd`."""
+    evaluator.spend(len(state.made) // 64)
+    path = evaluator.absolute(state, path)
+    if not (parents or evaluator.is_folder(state, path.rpartition("/")[0] or "/")):
+        return state
+    _note_folder(evaluator, path, exists=True)
+    return replace(state, made=state.made | {path})
+
+
+def _git(evaluator: Evaluator, launch: Launch, words: list[str], state: State, frame: Frame) -> Outcome:
+    """`init` makes its folder, and so does a clone that needs no network."""
+    verb, *operands = [word for word in words if not word.startswith("-")] or [""]
+    if launch.options or not operands or words[-1] != operands[-1] or words[-2] in ("-b", "--initial-branch"):
+        return state, state
+    if verb == "init" or (verb == "clone" and operands[1:] and _is_folder(evaluator, state, operands[-2])):
+        state = _made(evaluator, state, operands[-1], parents=True)
+    return state, state
+
+
+def _is_folder(evaluator: Evaluator, state: State, path: str) -> bool:
+    return evaluator.is_folder(state, evaluator.absolute(state, path))
 
 
 def _remove(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, frame: Frame) -> Outcome:
@@ -207,7 +231,9 @@ def _move(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, 
 
 
 def _copy(evaluator: Evaluator, launch: Launch, paths: list[str], state: State, frame: Frame) -> Outcome:
-    if len(paths) == 2 and evaluator.files:
+    if len(paths) == 2 and launch.value("-r -R -a") is not None and _is_folder(evaluator, state, paths[0]):
+        state = _made(evaluator, state, paths[1], parents=False)
+    elif len(paths) == 2 and evaluator.files:
         evaluator.files.pop(evaluator.absolute(state, paths[1]), None)
         if (text := evaluator.read(state, paths[0], frame)) is not None:
             evaluator.write(state, paths[1], text, append=False)
@@ -233,4 +259,5 @@ _EFFECTS: dict[str, Callable[[Evaluator, Launch, list[str], State, Frame], Outco
     "mv": _move,
     "cp": _copy,
     "tee": _tee,
+    "git": _git,
 }

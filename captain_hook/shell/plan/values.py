@@ -123,6 +123,10 @@ class Value:
         pattern = self.pattern
         return Expansion(exhausted=True) if pattern is None else expand_glob(pattern, None, limit)
 
+    def expanded(self) -> list[Value]:
+        """What the shell makes of an absolute glob. One that matches nothing stays as it is."""
+        return [self] if self.text is not None else [*map(Value, self.matches())] or [self]
+
     def filled(self, text: str) -> Value:
         """The word if its `producer` gave this text."""
         marks = [mark for mark in HOLE.findall(self._marked) if self._holes.get(mark, UNTOLD).producer]

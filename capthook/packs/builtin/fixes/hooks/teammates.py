@@ -15,7 +15,8 @@ from captain_hook import (
     SkipPermissions,
     on,
 )
-from captain_hook.cmd import Plan, Run, evaluate, read_options
+from captain_hook.changes import GIT
+from captain_hook.cmd import Options, Plan, Run, evaluate
 
 DESTRUCTIVE_PROGRAM = re.compile(r"g?(?:rm|dd|shred|truncate)|mkfs.*|sudo|doas")
 DESTRUCTIVE_VERBS = frozenset(
@@ -37,8 +38,7 @@ DESTRUCTIVE_VERBS = frozenset(
 )
 # Their dialog is a question for the user, and no mere permission.
 QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode"})
-GIT_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
-PUSH_HARM = re.compile(r"-[fd]|--(?:for|de|mi|pru).*")
+PUSH_HARM = re.compile(r"[fd]|(?:for|de|mi|pru).*")
 
 
 def teammate(command: str) -> Input:
@@ -92,10 +92,10 @@ def _destroys(run: Run) -> bool:
 
 
 def _git_destroys(run: Run) -> bool:
-    verb, *rest = read_options(run.args, GIT_VALUED, mixed=False).operands or [run.argv[0]]
+    verb, *rest = Options(run.args, GIT, stop_at_operand=True).operands or [run.argv[0]]
     if verb.text != "push":
         return verb.text in (None, "reset", "clean", "restore")
-    given = read_options(rest, "-o --push-option --repo")
-    return any(PUSH_HARM.fullmatch(flag) for flag, _ in given.options) or any(
-        word.startswith(("+", ":")) for word in given.words
+    options = Options(rest, "o= push-option= repo=")
+    return any(map(PUSH_HARM.fullmatch, options.names)) or any(
+        word.startswith(("+", ":")) for word in options.words
     )

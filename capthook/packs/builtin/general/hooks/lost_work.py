@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 
 from captain_hook import Allow, Ask, BaseHookEvent, Block, Event, HookResult, Input, Tool, Warn, on
-from captain_hook.cmd import Run
+from captain_hook.cmd import Options, Run
 from captain_hook.util import reqenv
 
 from .losses import deleting, git, jj, overwriting
 from .losses.loss import Loss, shown
-from .losses.options import Options
 from .losses.scene import Scene
 
 PROMPTING_MODES = ("default", "acceptEdits", "plan")
@@ -26,6 +25,10 @@ def guard(
     run, loss = found
     redirects = [f"{each.op} {each.target}" for each in run.redirects if each.writes and programs is None]
     message = f"`{shown(' '.join([run.source, *redirects]).strip())}` would {loss.what}.\n{loss.way}"
+    if len(run.directory.choices) > 1:
+        message += (
+            " The `cd` before it may fail or be skipped: if it is meant to run there, join the two with &&."
+        )
     attended = reqenv.env_map().get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
     return evt.ask(message) if attended and evt.permission_mode in PROMPTING_MODES else evt.block(message)
 
@@ -47,7 +50,7 @@ def guard(
 )
 def git_guard(evt: BaseHookEvent) -> HookResult | None:
     """Stop a git command that would lose changes, untracked files, stashes or commits."""
-    return guard(evt, git.judge, ("git", "patch"))
+    return guard(evt, git.judge, ("git", *git.RECEIVERS))
 
 
 @on(

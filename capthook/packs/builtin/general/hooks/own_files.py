@@ -11,7 +11,7 @@ from captain_hook import Allow, BaseHookEvent, Event, Input, Tool, on
 from captain_hook.cmd import is_scratch
 
 from .losses import names
-from .losses.writes import real_path, resolved, writes
+from .losses.paths import real_path, resolved, writes
 
 MAY_WRITE = re.compile(r">(?!&|\s*/dev/)|\b(clone|cp|curl|dd|install|ln|mkdir|mv|rsync|sed|tee|touch|wget)\b")
 
@@ -55,11 +55,11 @@ def written_by(evt: BaseHookEvent) -> list[Written]:
     found = []
     for run in evt.cmd.plan.runs if MAY_WRITE.search(evt.cmd.raw) else ():
         for write in writes(run):
-            path = real_path(run, write.path)
+            path = real_path(run, write.target)
             if path and not (path.startswith("/dev/") or is_scratch(path) or names.is_tool_output(path)):
                 # A source that is not known may be anything.
                 source = (real_path(run, write.source) or "/") if write.moves and write.source else None
-                found.append(Written(path, write.how != "adds", source))
+                found.append(Written(path, write.overwrites, source))
     return found
 
 

@@ -6,15 +6,15 @@ import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from captain_hook.cmd import Run
+from captain_hook.changes import RSYNC
+from captain_hook.cmd import Options, Run
 
 from . import names
 from .loss import ASK_USER, Loss, shown
-from .options import Options
+from .paths import real_path
 from .scene import Scene
 from .targets import found_by, targets
 from .worth import Target, loss_of
-from .writes import RSYNC, real_path
 
 RM = "recursive|r|R force|f help version iterations|n= size|s="
 

@@ -8,14 +8,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 
+from captain_hook.changes import Change
 from captain_hook.cmd import Kind, Run
 
 from . import names
 from .git_call import COMMITTING_VERBS, QUIET_VERBS, GitCall
 from .loss import Unchecked, shown
+from .paths import real_path, writes
 from .repository import Entry, Repository
 from .scene import Scene
-from .writes import Write, real_path, writes
 
 # They put no new content in a file, except as `writes` tells.
 QUIET_PROGRAMS = frozenset(
@@ -90,10 +91,10 @@ def require_steady_files(call: GitCall, *, untracked: bool) -> None:
             raise Unchecked(f"`{shown(run.source)}` may change files first")
 
 
-def _shows(repository: Repository, run: Run, write: Write) -> bool:
+def _shows(repository: Repository, run: Run, write: Change) -> bool:
     """Whether `git status` may list what is written."""
-    if (path := real_path(run, write.path)) is None:
-        return run.locate(write.path).kind is not Kind.TEMPORARY
+    if (path := real_path(run, write.target)) is None:
+        return write.target.kind is not Kind.TEMPORARY
     if not names.within(path, repository.top) or (names.is_tool_output(path) and not os.path.lexists(path)):
         return False
     return repository.ask("check-ignore", "-q", "--", path) is None
@@ -198,7 +199,10 @@ def _refs_made(call: GitCall, operands: list[str]) -> list[str]:
 def makes(scene: Scene, path: str) -> bool:
     """Whether the line itself creates the path."""
     written = (
-        real_path(run, write.path) for run in scene.runs_before() for write in writes(run) if not write.moves
+        real_path(run, write.target)
+        for run in scene.runs_before()
+        for write in writes(run)
+        if not write.moves
     )
     return path in written and not os.path.lexists(path)
 
@@ -209,8 +213,8 @@ def edit_under(scene: Scene, folder: str, takes: Callable[[str], bool]) -> Run |
     for run in scene.runs_before():
         if reaches_any and run.name == "git" and stash_verb(GitCall.of(scene, run)) in ("pop", "apply"):
             return run
-        added = [] if run.name in ("touch", "mkdir", "mv", "git") else writes(run)
-        for path in filter(None, (real_path(run, write.path) for write in added if write.how == "adds")):
+        added = [] if run.name in ("mv", "git") else writes(run)
+        for path in filter(None, (real_path(run, write.target) for write in added if write.effect == "adds")):
             reached = names.within(path, folder) and os.path.isfile(path) and takes(path)
             if reached and not (names.is_tool_output(path) or scene.authorship.has_made(path)):
                 return run

@@ -38,11 +38,13 @@ VERBS: dict[str, Callable[[GitCall], Loss | None]] = {
     "update-ref": git_refs.update_ref,
     "worktree": git_clean.worktree,
 }
+# Programs that can put back what git prints.
+RECEIVERS = {"patch": git_files.patch, "tar": git_files.tar}
 
 
 def judge(scene: Scene, run: Run, depth: int = 0) -> Loss | None:
-    if run.name == "patch":
-        return git_files.patch(scene, run)
+    if receiver := RECEIVERS.get(run.name or ""):
+        return receiver(scene, run)
     call = GitCall.of(scene, run)
     if call.verb.startswith("!"):
         return _shell_alias(call, depth)

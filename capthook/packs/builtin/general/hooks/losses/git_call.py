@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from captain_hook.cmd import Kind, Run, Value
+from captain_hook.changes import GIT
+from captain_hook.cmd import Kind, Options, Run, Value
 
 from .loss import Unchecked, shown
 from .names import lineage
-from .options import Options
+from .paths import real_path
 from .repository import Repository
 from .scene import Scene
-from .writes import real_path
 
-GLOBAL = "C= c= git-dir= work-tree= namespace= config-env= attr-source= help|h version|v"
 MAX_ALIAS_DEPTH = 8
 
 # They change no file in the work tree, and add no commit to a branch.
@@ -51,7 +50,7 @@ class GitCall:
     @classmethod
     def of(cls, scene: Scene, run: Run) -> GitCall:
         """An alias for a shell command leaves that command, with its `!`, as the verb."""
-        general = Options(run.args, GLOBAL, stop_at_operand=True)
+        general = Options(run.args, GIT, stop_at_operand=True)
         verb, *args = (
             [Value("help")] if general.has("help version") or not general.operands else general.operands
         )
@@ -92,16 +91,25 @@ class GitCall:
     def _alias(self) -> str:
         return self.setting(f"alias.{self.verb}") if self.verb.replace("-", "").isalnum() else ""
 
+    @property
+    def work_tree(self) -> Value | None:
+        return self.general.value("work-tree") or self.run.env.get("GIT_WORK_TREE")
+
+    def require_own_work_tree(self) -> None:
+        """Raise if git is pointed at a folder that it cannot be asked about, as with dotfiles in a home."""
+        apart = self.work_tree and self.place.text and os.path.isdir(self.folder) and not self.repository
+        if apart and not self.scene.is_throwaway(self.folder):
+            raise Unchecked(f"its work tree {shown(self.folder)} lies apart from the repository")
+
     @cached_property
     def place(self) -> Value:
         """Where git runs."""
         place = self.run.directory
         for folder in self.general.values("C"):
             place = place / folder if folder.text != "" else place
-        tree = self.general.value("work-tree") or self.run.env.get("GIT_WORK_TREE")
         store = self.general.value("git-dir") or self.run.env.get("GIT_DIR")
-        if tree:
-            return place / tree
+        if self.work_tree:
+            return place / self.work_tree
         return place / store / ".." if store and str(store).rstrip("/").endswith("/.git") else place
 
     @cached_property

@@ -17,13 +17,12 @@ CLEAN = "force|f dry-run|n interactive|i exclude|e= quiet|q"
 
 def clean(call: GitCall) -> Loss | None:
     options = call.options(CLEAN)
-    if options.has("dry-run") or (repository := call.repository) is None:
+    if options.has("dry-run"):
         return None
-    if not options.has("force interactive") and call.setting("clean.requireForce") not in (
-        "false",
-        "no",
-        "0",
-    ):
+    call.require_own_work_tree()
+    if (repository := call.repository) is None:
+        return None
+    if not (options.has("force interactive") or call.setting("clean.requireForce") in ("false", "no", "0")):
         return None
     flags = [f"-{letter}" for letter in "dxX" if options.has(letter)]
     # A second -f lets it delete nested repositories.

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from captain_hook.cmd import Run, Value
+from captain_hook.cmd import Options, Run, Value
 
 from . import earlier, git_refs, listings, names
 from .git_call import GitCall
 from .loss import Loss, listed
-from .options import Options
+from .paths import matched, real_path, resolved
 from .repository import CONFLICTS, Entry
 from .scene import Scene
 from .worth import Target, loss_of
-from .writes import matched, resolved
 
 CHECKOUT = "force|f b= B= orphan= merge|m patch|p track|t detach|d conflict= pathspec-from-file="
 SWITCH = "force|f|discard-changes create|c= force-create|C= orphan= merge|m detach|d conflict="
@@ -28,6 +28,7 @@ EDITED: Risk = attrgetter("edited")
 
 def discarded(call: GitCall, paths: Sequence[Value] = (), risks: Risk = UNCOMMITTED) -> Loss | None:
     """The changes that go when these paths, or all paths, are put back."""
+    call.require_own_work_tree()
     if (repository := call.repository) is None:
         return None
     specs = pathspecs(call, paths)
@@ -181,6 +182,30 @@ def apply(call: GitCall) -> Loss | None:
 def patch(scene: Scene, run: Run) -> Loss | None:
     options = Options(run.args, "reverse|R dry-run p= directory|d= output|o=")
     return None if options.has("dry-run directory output") else _unapplied(scene, run, options)
+
+
+def tar(scene: Scene, run: Run) -> Loss | None:
+    """`git archive | tar -x` is a checkout by another name, if it unpacks where git runs."""
+    if not (run.upstream and run.upstream.name == "git"):
+        return None
+    archive = GitCall.of(scene, run.upstream)
+    given = archive.options("prefix= format= remote= output|o=")
+    options = Options(
+        run.args, "extract|x|get directory|C= file|f= keep-old-files|k|skip-old-files to-stdout|O"
+    )
+    # In the old style, the first word holds the options and has no dash.
+    extracts = options.has("extract") or re.fullmatch("[a-z]*x[a-z]*", "".join(run.words[:1]))
+    if (
+        archive.verb != "archive"
+        or given.has("prefix")
+        or not extracts
+        or options.has("keep-old-files to-stdout")
+    ):
+        return None
+    folder = real_path(run, options.value("directory") or Value("."), follow=True)
+    if folder is None or archive.place.text is None or folder != archive.folder:
+        return None
+    return _overwritten(archive, _revision(given.operands), given.operands[1:] or [Value(".")])
 
 
 def _unapplied(scene: Scene, run: Run, options: Options) -> Loss | None:

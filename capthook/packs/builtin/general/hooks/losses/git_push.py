@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from captain_hook.cmd import Options
+
 from . import earlier
 from .git_call import GitCall
 from .git_refs import named
 from .loss import ASK_USER, Loss, Unchecked, listed, shown
-from .options import Options
 from .repository import Repository, refs_except
 
 PUSH = (

@@ -6,11 +6,10 @@ import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from captain_hook.cmd import Run
+from captain_hook.cmd import Options, Run
 
 from .git_push import TRUNKS, Update
 from .loss import ASK_USER, Loss, listed, shown
-from .options import Options
 from .scene import Scene
 
 OPTIONS = (

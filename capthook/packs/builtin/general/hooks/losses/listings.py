@@ -6,13 +6,12 @@ import os
 import re
 from collections.abc import Callable
 
-from captain_hook.cmd import Run, Value
+from captain_hook.cmd import Options, Run, Value
 
 from .git_call import GitCall
-from .options import Options
+from .paths import matched
 from .scene import Scene
 from .worth import children
-from .writes import matched
 
 GREP = (
     "invert-match|v ignore-case|i regexp|e= file|f= word-regexp|w line-regexp|x only-matching|o "

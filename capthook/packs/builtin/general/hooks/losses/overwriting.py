@@ -5,24 +5,25 @@ from __future__ import annotations
 import glob
 import os
 
+from captain_hook.changes import Change
 from captain_hook.cmd import Kind, Run
 
 from . import names
 from .git_call import GitCall
 from .loss import ASK_USER, Loss, shown
+from .paths import real_path, writes
 from .scene import Scene
 from .targets import targets
 from .worth import Target, loss_of
-from .writes import Write, real_path, writes
 
 
 def judge(scene: Scene, run: Run) -> Loss | None:
-    losses = (_loss(scene, run, write) for write in writes(run) if write.how != "adds")
+    losses = (_loss(scene, run, write) for write in writes(run) if write.overwrites)
     return next(filter(None, losses), None)
 
 
-def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
-    path = real_path(run, write.path, follow=run.name not in ("mv", "ln"))
+def _loss(scene: Scene, run: Run, write: Change) -> Loss | None:
+    path = real_path(run, write.target, follow=not write.removes)
     if path is None:
         return _loss_among_many(scene, run, write)
     if names.is_disk(path):
@@ -36,7 +37,7 @@ def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
     is_plain_file = os.path.isfile(path) and not path.startswith(("/proc/", "/sys/", "/dev/"))
     if not is_plain_file or _is_put_aside(scene, run, path):
         return None
-    if write.how == "empties" or _reads_what_it_truncates(run, write, path):
+    if write.effect == "empties" or _reads_what_it_truncates(run, write, path):
         return loss_of(scene, [Target(path)], "empty")
     loss = loss_of(scene, [Target(path)], "overwrite")
     if loss and _is_edit(scene, path) and not _prints_old_version(scene, run):
@@ -44,17 +45,17 @@ def _loss(scene: Scene, run: Run, write: Write) -> Loss | None:
     return loss
 
 
-def _loss_among_many(scene: Scene, run: Run, write: Write) -> Loss | None:
+def _loss_among_many(scene: Scene, run: Run, write: Change) -> Loss | None:
     """For a name that a loop or a search supplies. Most such writes make new files."""
-    reads_it = str(write.path) in run.words and any(each.target is write.path for each in run.redirects)
-    wipes = write.how == "empties" or (reads_it and run.name not in ("echo", "printf"))
-    is_listed = write.path.kind in (Kind.GLOB, Kind.FED)
+    reads_it = write.redirected and any(str(run.locate(word)) == str(write.target) for word in run.args)
+    wipes = write.effect == "empties" or (reads_it and run.name not in ("echo", "printf"))
+    is_listed = write.target.kind in (Kind.GLOB, Kind.FED)
     if run.name == "truncate" or (is_listed and (wipes or _prints_old_version(scene, run))):
-        return loss_of(scene, targets(scene, run, write.path), "overwrite")
+        return loss_of(scene, targets(scene, run, write.target), "overwrite")
     return None
 
 
-def _merged_over(scene: Scene, run: Run, write: Write, folder: str) -> Loss | None:
+def _merged_over(scene: Scene, run: Run, write: Change, folder: str) -> Loss | None:
     source = write.source and real_path(run, write.source)
     if not (run.name in ("cp", "rsync") and source and os.path.isdir(source) and scene.area(folder)):
         return None
@@ -74,10 +75,9 @@ def _is_put_aside(scene: Scene, run: Run, path: str) -> bool:
     return path in sources
 
 
-def _reads_what_it_truncates(run: Run, write: Write, path: str) -> bool:
+def _reads_what_it_truncates(run: Run, write: Change, path: str) -> bool:
     """As in `sort a > a`: the shell empties the file before the program reads it."""
-    redirected = any(redirect.target is write.path for redirect in run.redirects)
-    stage = run if redirected else run.upstream if run.name == "tee" else None
+    stage = run if write.redirected else run.upstream if run.name == "tee" else None
     while stage and (stage.name in ("echo", "printf", "git") or not _names(stage, path)):
         stage = stage.upstream
     return stage is not None

@@ -8,15 +8,15 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from captain_hook.cmd import Kind, Run, Value
+from captain_hook.changes import Change
+from captain_hook.cmd import Kind, Options, Run, Value
 
 from . import listings, names
 from .finding import EXECS, PRINTS, Find
 from .loss import Unchecked, shown
-from .options import Options
+from .paths import MAX_PATH, resolved, writes
 from .scene import Scene
 from .worth import Target
-from .writes import MAX_PATH, Write, resolved, writes
 
 MAX_MATCHES = 1000
 FD = (
@@ -31,20 +31,16 @@ def targets(scene: Scene, run: Run, value: Value, *, recursive: bool = True) -> 
     for other in reversed(scene.runs_before("mv", "ln")):
         for write in writes(other):
             scene.spend(len(reached))
-            sources = [_source_of(user.locate(word), other, write) for user, word in reached]
+            sources = [_source_of(user.locate(word), write) for user, word in reached]
             reached += [(other, source) for source in sources if source]
     arrived = [each for other, source in reached[1:] for each in _named(scene, other, source)]
     return _named(scene, run, value, recursive=recursive) + arrived
 
 
-def _source_of(place: Value, run: Run, write: Write) -> Value | None:
+def _source_of(place: Value, write: Change) -> Value | None:
     """What a path reaches because an earlier run has moved it there, or linked to it."""
-    there = os.path.normpath(str(run.locate(write.path)))
-    if (
-        write.source
-        and str(place).startswith(f"{there}/")
-        and (write.moves or write.source.prefix[:1] == "/")
-    ):
+    there = os.path.normpath(str(write.target))
+    if write.source and str(place).startswith(f"{there}/"):
         rest = place.removeprefix(f"{there}/")
         return write.source / ("." if rest.text == "" else rest)
     pattern = os.path.normpath(str(place))
@@ -111,16 +107,31 @@ def _fed(scene: Scene, run: Run, value: Value, recursive: bool) -> list[Target] 
         return [
             each for line in lines for each in targets(scene, run, value.filled(line), recursive=recursive)
         ]
+    source, passes = listings.unfiltered(producer)
+    ending = value.filled("").text
+    if source.name in ("find", "gfind") and not value.prefix and ending is not None and ".." not in ending:
+        executed = source is producer and source.name in run.wrappers
+        found = found_by(scene, source, EXECS[0] if executed else PRINTS[0], recursive, passes)
+        return [each for target in found for each in _extended(target, ending.rstrip("/"))]
     if value.kind is not Kind.FED:
         return None
-    source, passes = listings.unfiltered(producer)
-    if source.name in ("find", "gfind"):
-        executed = source is producer and source.name in run.wrappers
-        return found_by(scene, source, EXECS[0] if executed else PRINTS[0], recursive, passes)
     if source.name in ("fd", "fdfind"):
         return _found_by_fd(scene, source, recursive)
     roots = listings.searched_roots(source)
     return None if roots is None else [each for root in roots for each in targets(scene, source, root)]
+
+
+def _extended(found: Target, ending: str) -> list[Target]:
+    """What `{}.map` or `{}/cache` names, for each path that was found."""
+    if not ending:
+        return [found]
+
+    def selects(path: str) -> bool:
+        steps = (step for step in names.lineage(path, found.path)[:-1] if step.endswith(ending))
+        return any(found.takes(step.removesuffix(ending)) for step in steps)
+
+    beside = [Target(found.path + ending)] if found.takes(found.path) else []
+    return [found._replace(selects=selects), *beside]
 
 
 def found_by(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from captain_hook.cmd import Run, read_options
+from captain_hook.cmd import Options, Run
 
 from .offence import Judge, Offence, Scene
 
@@ -52,8 +52,8 @@ _QUIT_KEYS = re.compile(
 
 def shutdown(scene: Scene, run: Run) -> Iterator[Offence]:
     # `-c` cancels, `-k` and `-w` only tell or record.
-    harmless = "-c -k --show" if run.name == "shutdown" else "-w --wtmp-only"
-    if not read_options(run.args).has(f"{harmless} --help --version"):
+    harmless = "c k show" if run.name == "shutdown" else "w wtmp-only"
+    if not Options(run.args).has(f"{harmless} help version"):
         yield ENDS_THE_MACHINE
 
 

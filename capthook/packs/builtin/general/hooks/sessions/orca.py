@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from captain_hook import BaseHookEvent, HostError
-from captain_hook.cmd import Run, Value, evaluate, read_options
+from captain_hook.cmd import Options, Run, Value, evaluate
 from captain_hook.util import reqenv
 
 from .created import past_calls
@@ -18,23 +18,23 @@ from .terminals import ENDING_KEYS
 
 LOOK_UP_SECONDS = 3
 WORKER_PAGES = 20
-_VALUED = "--terminal --dispatch --worktree --text --environment --tab"
+_OPTIONS = "terminal= dispatch= worktree= text= environment= tab="
 
 
 def orca(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, _VALUED)
-    terminal, dispatch = ((given.value(flag) or Value("")).text for flag in ("--terminal", "--dispatch"))
-    if given.has("-h --help"):
+    options = Options(run.args, _OPTIONS)
+    terminal, dispatch = ((options.value(flag) or Value("")).text for flag in ("terminal", "dispatch"))
+    if options.has("h help"):
         return
-    match given.words[:2]:
+    match options.words[:2]:
         case ["terminal", "close" | "stop" | "kill"]:
-            if given.has("--all --tab --worktree"):
+            if options.has("all tab worktree"):
                 terminal = None
             if not (terminal and scene.runs_once_and_first(run) and _is_own_and_idle(scene.evt, terminal)):
                 harm = "closes an Orca terminal that is not provably an idle one of this session's making"
                 yield Offence(harm, target=one_target("terminal-close", [terminal]))
         case ["terminal", "send"]:
-            if given.has("--interrupt") or ENDING_KEYS.fullmatch(str(given.value("--text")).strip()):
+            if options.has("interrupt") or ENDING_KEYS.fullmatch(str(options.value("text")).strip()):
                 yield Offence("types keys that end whatever runs in an Orca terminal")
         case ["worktree", "rm" | "remove" | "delete"]:
             yield Offence("removes an Orca worktree, and ends the agents in it")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from captain_hook import BaseHookEvent, HookResult
-from captain_hook.cmd import Kind, Plan, Run, evaluate, read_options
+from captain_hook.cmd import Kind, Options, Plan, Run, evaluate
 
 NESTING_LIMIT = 4
 COMMANDS_LIMIT = 200
@@ -33,7 +33,7 @@ class Reading:
     def __init__(self, evt: BaseHookEvent) -> None:
         self.evt = evt
         self.runs: list[Run] = []
-        # The program that each interpreter is given, where the call holds it.
+        # The program that each interpreter is options, where the call holds it.
         self.code: dict[Run, str] = {}
         self.over_limit: str | None = None
         self._written: dict[str, str] = {}
@@ -76,13 +76,13 @@ class Reading:
         self.over_limit = self.over_limit or plan.over_limit
 
     def _code_of(self, run: Run) -> str:
-        valued = "-e -l -s" if run.name == "osascript" else "-c -e -E -m -W --eval --print"
-        given = read_options(run.args, valued, mixed=False)
-        if (inline := given.values("-c -e -E --eval --print")) or given.has("-m"):
+        spec = "e= l= s=" if run.name == "osascript" else "c= e= E= m= W= eval= print="
+        options = Options(run.args, spec, stop_at_operand=True)
+        if (inline := options.values("c e E eval print")) or options.has("m"):
             return "\n".join(map(str, inline))
-        if given.words[:1] in ([], ["-"]):
+        if options.words[:1] in ([], ["-"]):
             return str(run.stdin or "")
-        return self._written.get(str(run.locate(given.operands[0])), "")
+        return self._written.get(str(run.locate(options.operands[0])), "")
 
 
 def _texts_of(evt: BaseHookEvent) -> Iterable[str]:
@@ -131,4 +131,4 @@ def _carried(run: Run) -> Iterator[str]:
     elif run.name == "screen" and "stuff" in run.words[:-1]:
         yield re.sub(r"\\[nr]|\^M|\r", "\n", run.words[-1])
     elif run.name == "orca":
-        yield from map(str, read_options(run.args, "--text --command").values("--text --command"))
+        yield from map(str, Options(run.args, "text= command=").values("text command"))

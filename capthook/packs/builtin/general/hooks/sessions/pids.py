@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from captain_hook import HostError, processes
-from captain_hook.cmd import Given, Kind, Run, Value, read_options
+from captain_hook.cmd import Kind, Options, Run, Value
 from captain_hook.processes import Process
 
 from .offence import Offence, one_target, shown
@@ -20,9 +20,9 @@ PID_FILE_BYTES = 4096
 PIDS_LOOKED_UP = 16
 PIDS_SUGGESTED = 8
 PID = re.compile(r"[1-9][0-9]{0,8}")
-PGREP_VALUED = (
-    "-d -F -g -G -J -M -N -O -P -r -s -t -T -u -U --delimiter --pidfile --pgroup --group --older --parent "
-    "--runstates --session --terminal --euid --uid --signal --ns --nslist --cgroup --queue"
+PGREP_OPTIONS = (
+    "d= F= g= G= J= M= N= O= P= r= s= t= T= u= U= delimiter= pidfile= pgroup= group= older= parent= "
+    "runstates= session= terminal= euid= uid= signal= ns= nslist= cgroup= queue="
 )
 _OWN_SHELL = ("$$", "$BASHPID", "$COPROC_PID")
 _PORT = re.compile(r"(?:[46]?(?:tcp|udp)?[46]?(?:@[\w.]+)?:)?([0-9]{1,5})(?:/(?:tcp|udp))?", re.IGNORECASE)
@@ -95,20 +95,20 @@ def by_name(program: str, name: str | None, look_up: Callable[[], list[Process]]
     return Offence(harm, _advice(found), one_target("kill", [name]))
 
 
-def selected(run: Run, given: Given) -> Iterator[Offence]:
+def selected(run: Run, options: Options) -> Iterator[Offence]:
     """What `pgrep` lists, or `pkill` signals. Each further option narrows the choice, except `-v`."""
-    if not given.has("-v --inverse"):
-        if (file := given.value("-F --pidfile")) is not None:
+    if not options.has("v inverse"):
+        if (file := options.value("F pidfile")) is not None:
             yield from pid_file(run, file)
             return
-        for flags, judge in (("-P --parent", _children), ("-g --pgroup -s --session", group)):
-            if (value := given.value(flags)) is not None:
+        for flags, judge in (("P parent", _children), ("g pgroup s session", group)):
+            if (value := options.value(flags)) is not None:
                 yield from judge(value)
                 return
-    pattern = next((operand.text for operand in given.operands), None)
-    switches = {"full": "-f --full", "exact": "-x --exact", "ignore_case": "-i --ignore-case"}
-    modes = {mode: given.has(flags) for mode, flags in switches.items()}
-    plain = pattern is not None and not given.has("-v --inverse")
+    pattern = next((operand.text for operand in options.operands), None)
+    switches = {"full": "f full", "exact": "x exact", "ignore_case": "i ignore-case"}
+    modes = {mode: options.has(flags) for mode, flags in switches.items()}
+    plain = pattern is not None and not options.has("v inverse")
     yield by_name(
         f"`{run.name}`",
         pattern if plain else None,
@@ -166,32 +166,49 @@ def _not_literal(value: Value) -> Iterator[Offence]:
 def _printed_by(run: Run, value: Value) -> Iterator[Offence]:
     while run.upstream and _KEEPS_PIDS.fullmatch(str(run)):
         run = run.upstream
-    if run.name == "jobs":
+    if run.name == "jobs" or (str(run) == "awk {print $2}" and str(run.upstream) == "jobs -l"):
         return
-    if run.name in ("cat", "head") and (files := read_options(run.args, "-n").operands):
+    if run.name in ("cat", "head") and (files := Options(run.args, "n=").operands):
         for file in files:
             yield from pid_file(run, file)
     elif run.name == "pgrep":
-        yield from selected(run, read_options(run.args, PGREP_VALUED))
-    elif run.name == "pidof" and len(names := read_options(run.args, "-o -S").words) == 1:
+        yield from selected(run, Options(run.args, PGREP_OPTIONS))
+    elif run.name == "pidof" and len(names := Options(run.args, "o= S=").words) == 1:
         yield by_name("`pidof`", names[0], lambda: processes.named(names[0]))
+    elif run.name == "ps":
+        yield from _ps(run, value)
     elif run.name == "lsof":
         yield from _lsof(run, value)
-    elif run.name == "fuser" and (places := read_options(run.args, "-n --namespace").operands):
+    elif run.name == "fuser" and (places := Options(run.args, "n= namespace=").operands):
         for place in places:
             yield from port(place)
     else:
         yield _untraced(value)
 
 
+def _ps(run: Run, value: Value) -> Iterator[Offence]:
+    """The children of a process, or the group of a job that leads one of its own."""
+    options = Options(run.args, "format|o= pid|p= ppid= no-headers|no-heading")
+    asked = (*options.texts("format"), *options.names - {"format", "no-headers"}, *options.words)
+    if asked in (("pid=", "ppid"), ("pid", "ppid")):
+        for parent in options.values("ppid"):
+            yield from _children(parent)
+    elif asked != ("pgid=", "pid") or not all(map(_leads_a_group, options.values("pid"))):
+        yield _untraced(value)
+
+
+def _leads_a_group(job: Value) -> bool:
+    return job.kind is Kind.JOB and job.producer is not None and "setsid" in job.producer.wrappers
+
+
 def _lsof(run: Run, value: Value) -> Iterator[Offence]:
     """Any selector but `-i` adds processes of its own, so only ports are traced."""
-    given = read_options(run.args, "-i -s")
-    ports = given.values("-i")
-    if given.operands or not ports or any(flag not in "-t -i -s -n -P -w -a" for flag, _ in given.options):
+    options = Options(run.args, "i= s=")
+    ports = options.values("i")
+    if options.operands or not ports or not options.names <= set("tisnPwa"):
         yield _untraced(value)
         return
-    listeners = str(given.value("-s")).upper() == "TCP:LISTEN"
+    listeners = str(options.value("s")).upper() == "TCP:LISTEN"
     for word in ports:
         yield from port(word, clients=not listeners)
 

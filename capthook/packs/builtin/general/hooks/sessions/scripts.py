@@ -18,8 +18,8 @@ _DATA = re.compile(
 _TARGET = r"(?P<target>-?\d{1,9}\b|[\w.$()]{1,80})"
 _PID_FIRST = re.compile(rf"\bkill(?P<group>pg)?\( ?{_TARGET}(?: ?, ?(?P<signal>\w+))?")
 _SIGNAL_FIRST = re.compile(rf"\bkill[ (](?P<signal>[\w:-]{{1,12}}) ?(?:,|=>) ?(?P<group>){_TARGET}")
+_STARTS_A_CHILD = re.compile(r"\b(\w{1,80}) ?= ?(?:\w{1,80}\.)?(?:Popen|spawn|fork)\(")
 _LISTS_PROCESSES = re.compile(r"""pgrep|pidof|lsof|process_iter|/proc\b|['"`]ps\b""")
-_PRINTS_A_KILL = re.compile(r"""["/|#] ?(?:sudo |xargs )?(?:p?kill|killall)\b""")
 
 
 def interpreter(scene: Scene, run: Run) -> Iterator[Offence]:
@@ -27,11 +27,11 @@ def interpreter(scene: Scene, run: Run) -> Iterator[Offence]:
     code = _DATA.sub("_", whole)
     if "process_iter" in code and re.search(r"\.(?:kill|terminate)\(", code):
         yield SWEEPS
-    for call in (_SIGNAL_FIRST if (run.name or "").startswith(("perl", "ruby")) else _PID_FIRST).finditer(
-        code
-    ):
+    children = {f"{name}.pid" for name in _STARTS_A_CHILD.findall(code)}
+    calls = _SIGNAL_FIRST if (run.name or "").startswith(("perl", "ruby")) else _PID_FIRST
+    for call in calls.finditer(code):
         target = call["target"]
-        if call["signal"] == "0":
+        if call["signal"] == "0" or target in children:
             continue
         if "ppid" in target:
             yield pids.HITS_THE_AGENT
@@ -39,15 +39,3 @@ def interpreter(scene: Scene, run: Run) -> Iterator[Offence]:
             yield from pids.strangers([Value("-" * bool(call["group"]) + target)], groups=True)
         elif _LISTS_PROCESSES.search(whole):
             yield SWEEPS
-
-
-def awk(scene: Scene, run: Run) -> Iterator[Offence]:
-    if any(_PRINTS_A_KILL.search(word) and re.search(r'system ?\(|\| ?"', word) for word in run.words):
-        yield SWEEPS
-
-
-def generated(scene: Scene, run: Run) -> Iterator[Offence]:
-    """A shell that is fed `kill` commands which `awk` or `sed` made out of a listing."""
-    maker = run.argv[0].producer
-    if maker and maker.name in ("awk", "gawk", "sed", "jq") and any(map(_PRINTS_A_KILL.search, maker.words)):
-        yield SWEEPS

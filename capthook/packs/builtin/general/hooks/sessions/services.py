@@ -6,15 +6,15 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from captain_hook.cmd import Run, Value, read_options
+from captain_hook.cmd import Options, Run, Value
 
 from .created import earlier_runs
 from .machine import ENDS_THE_MACHINE, LOGS_OUT
 from .offence import Judge, Offence, Scene, one_target, shown
 
-SYSTEMCTL_VALUED = (
-    "-t -p -P -s -H -M -n -o --type --state --property --job-mode --kill-whom --kill-who --kill-value "
-    "--signal --what --host --machine --lines --output --root --image --when --message --preset-mode"
+SYSTEMCTL_OPTIONS = (
+    "t= p= P= s= H= M= n= o= type= state= property= job-mode= kill-whom= kill-who= kill-value= "
+    "signal= what= host= machine= lines= output= root= image= when= message= preset-mode="
 )
 _POWER = re.compile(
     r"(?:soft-)?reboot|poweroff|halt|kexec|suspend.*|hibernate|hybrid-sleep|sleep|rescue|emergency|shutdown"
@@ -26,15 +26,15 @@ _LAUNCHD_DOMAIN = re.compile(r"^(?:system|(?:gui|user|login|pid|session)/[^/]+)(
 
 
 def systemctl(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, SYSTEMCTL_VALUED)
-    if not given.operands or given.has("-h --help --version --dry-run -H --host --root"):
+    options = Options(run.args, SYSTEMCTL_OPTIONS)
+    if not options.operands or options.has("h help version dry-run H host root"):
         return
-    verb, units = given.words[0], given.operands[1:]
+    verb, units = options.words[0], options.operands[1:]
     targets = verb in ("start", "restart") and any(_POWER.fullmatch(_unit(each, ".target")) for each in units)
     if _POWER.fullmatch(verb) or targets or verb in ("isolate", "default", "switch-root"):
-        if str(given.value("--when")) not in ("cancel", "show"):
+        if str(options.value("when")) not in ("cancel", "show"):
             yield ENDS_THE_MACHINE
-    elif _STOPS.fullmatch(verb) or (verb in ("disable", "mask") and given.has("--now")):
+    elif _STOPS.fullmatch(verb) or (verb in ("disable", "mask") and options.has("now")):
         own = _transient_units(scene, run)
         yield from _stopped([_unit(each) for each in units if _unit(each) not in own], units)
 
@@ -53,9 +53,9 @@ def _transient_units(scene: Scene, run: Run) -> set[str]:
 
 
 def loginctl(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, SYSTEMCTL_VALUED)
-    verb = "".join(given.words[:1])
-    if given.has("-h --help -H --host"):
+    options = Options(run.args, SYSTEMCTL_OPTIONS)
+    verb = "".join(options.words[:1])
+    if options.has("h help H host"):
         return
     if verb.startswith(("terminate-", "kill-")):
         yield LOGS_OUT
@@ -64,11 +64,11 @@ def loginctl(scene: Scene, run: Run) -> Iterator[Offence]:
 
 
 def launchctl(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, "-S -D")
-    verb, operands = "".join(given.words[:1]), given.operands[1:]
+    options = Options(run.args, "S= D=")
+    verb, operands = "".join(options.words[:1]), options.operands[1:]
     if verb == "reboot":
         yield ENDS_THE_MACHINE
-    if verb not in _LAUNCHD_STOPS or (verb == "kickstart" and not given.has("-k")):
+    if verb not in _LAUNCHD_STOPS or (verb == "kickstart" and not options.has("k")):
         return
     names = [_LAUNCHD_DOMAIN.sub("", str(each)) for each in operands[verb == "kill" :]]
     labels = [os.path.basename(name).removesuffix(".plist") for name in names if name]
@@ -80,9 +80,9 @@ def launchctl(scene: Scene, run: Run) -> Iterator[Offence]:
 
 def service(scene: Scene, run: Run) -> Iterator[Offence]:
     """`service NAME VERB`, and its kin."""
-    given = read_options(run.args)
-    if len(given.operands) > 1 and (_STOPS.fullmatch(given.words[1])):
-        yield from _stopped(given.words[:1], given.operands[:1])
+    options = Options(run.args)
+    if len(options.operands) > 1 and (_STOPS.fullmatch(options.words[1])):
+        yield from _stopped(options.words[:1], options.operands[:1])
 
 
 def init_script(scene: Scene, run: Run) -> Iterator[Offence]:
@@ -91,10 +91,10 @@ def init_script(scene: Scene, run: Run) -> Iterator[Offence]:
 
 
 def brew(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args)
-    stops = given.words[:1] == ["services"] and _STOPS.fullmatch("".join(given.words[1:2]))
-    if stops and not given.has("-h --help"):
-        yield from _stopped(given.words[2:] or ["…"], given.operands[2:])
+    options = Options(run.args)
+    stops = options.words[:1] == ["services"] and _STOPS.fullmatch("".join(options.words[1:2]))
+    if stops and not options.has("h help"):
+        yield from _stopped(options.words[2:] or ["…"], options.operands[2:])
 
 
 def _stopped(names: Sequence[str], words: Sequence[Value]) -> Iterator[Offence]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from captain_hook import processes
 from captain_hook.changes import changes
-from captain_hook.cmd import Plan, Run, Value, read_options
+from captain_hook.cmd import Options, Plan, Run, Value
 
 from . import pids
 from .offence import Judge, Offence, Scene
@@ -17,7 +17,7 @@ _SIGNAL = re.compile(
     r"|TSTP|TTIN|TTOU|WINCH|INFO|PWR|SYS|RTM(?:IN|AX)\S*))",
     re.IGNORECASE,
 )
-_KILLALL_VALUED = "-s -u -o -y -n -t -Z --signal --user --older-than --younger-than --ns --context"
+_KILLALL_OPTIONS = "s= u= o= y= n= t= Z= signal= user= older-than= younger-than= ns= context="
 
 
 def kill(scene: Scene, run: Run) -> Iterator[Offence]:
@@ -36,7 +36,7 @@ def kill(scene: Scene, run: Run) -> Iterator[Offence]:
 
 
 def _read_kill(args: Sequence[Value]) -> tuple[str, list[Value]]:
-    """The signal and the targets. Once a signal is given, `-N` is a process group."""
+    """The signal and the targets. Once a signal is options, `-N` is a process group."""
     signal, words = "", iter(args)
     for word in words:
         text = str(word)
@@ -56,14 +56,14 @@ def _read_kill(args: Sequence[Value]) -> tuple[str, list[Value]]:
 
 
 def pkill(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(_unsignalled(run), pids.PGREP_VALUED)
-    if not run.args or given.has("-h --help -V --version") or _only_probes(run, "--signal"):
+    options = Options(_unsignalled(run), pids.PGREP_OPTIONS)
+    if not run.args or options.has("h help V version") or _only_probes(run, options.texts("signal")):
         return
-    file = given.value("-F --pidfile")
-    if file is not None and not given.has("-v --inverse") and (written := _written(scene, run, file)):
+    file = options.value("F pidfile")
+    if file is not None and not options.has("v inverse") and (written := _written(scene, run, file)):
         yield from pids.strangers(written)
     else:
-        yield from pids.selected(run, given)
+        yield from pids.selected(run, options)
 
 
 def _written(scene: Scene, run: Run, file: Value) -> Sequence[Value]:
@@ -71,38 +71,44 @@ def _written(scene: Scene, run: Run, file: Value) -> Sequence[Value]:
     earlier = changes(Plan(tuple(scene.before(run))))
     writers = [each.run for each in earlier if str(each.target) == str(run.locate(file))]
     sources = [each.upstream if each.name == "tee" else each for each in writers]
-    return [word for each in sources for word in (each.args if each and each.name == "echo" else [file])]
+    return [word for each in sources for word in _printed(each) or [file]]
+
+
+def _printed(run: Run | None) -> Sequence[Value]:
+    if run and run.name == "printf" and run.words[:1] in (("%s",), ("%d",), (r"%s\n",), (r"%d\n",)):
+        return run.args[1:]
+    return run.args if run and run.name == "echo" else ()
 
 
 def killall(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(_unsignalled(run), _KILLALL_VALUED)
-    if not run.args or given.has("-l --list -V --version --help") or _only_probes(run, "-s --signal"):
+    options = Options(_unsignalled(run), _KILLALL_OPTIONS)
+    if not run.args or options.has("l list V version help") or _only_probes(run, options.texts("s signal")):
         return
-    exact = len(given.operands) == 1 and not given.has("-r --regexp -m -g --process-group")
-    name = given.operands[0].text if exact else None
+    exact = len(options.operands) == 1 and not options.has("r regexp m g process-group")
+    name = options.operands[0].text if exact else None
     yield pids.by_name(f"`{run.name}`", name, lambda: processes.named(name) if name else [])
 
 
 def fuser(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(_unsignalled(run), "-n --namespace")
-    if not given.has("-k --kill") or _only_probes(run):
+    options = Options(_unsignalled(run), "n= namespace=")
+    if not options.has("k kill") or _only_probes(run):
         return
-    for place in given.operands:
-        if "/" in str(place) or given.has("-n --namespace"):
+    for place in options.operands:
+        if "/" in str(place) or options.has("n namespace"):
             yield from pids.port(place)
         else:
             yield Offence("hits every process that has the file open", pids.STOP_YOUR_OWN)
 
 
 def kill_port(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, "-p -m --port --method --mode -s --signal")
-    for place in [*given.operands, *given.values("-p --port")]:
+    options = Options(run.args, "p= m= port= method= mode= s= signal=")
+    for place in [*options.operands, *options.values("p port")]:
         for each in [Value(part) for part in place.text.split(",")] if place.text else [place]:
             yield from pids.port(each)
 
 
 def fkill(scene: Scene, run: Run) -> Iterator[Offence]:
-    for target in read_options(run.args, "-t --force-timeout").operands:
+    for target in Options(run.args, "t= force-timeout=").operands:
         yield from pids.port(target) if str(target).startswith(":") else pids.strangers([target])
 
 
@@ -130,23 +136,23 @@ def renice(scene: Scene, run: Run) -> Iterator[Offence]:
 def throttle(scene: Scene, run: Run) -> Iterator[Offence]:
     """The kin of `renice`. Each only reports unless it is given a new value."""
     if run.name in ("taskset", "chrt"):
-        given = read_options(run.args)
-        targets = given.operands[1:] if given.has("-p --pid") else []
+        options = Options(run.args)
+        targets = options.operands[1:] if options.has("p pid") else []
     elif run.name == "ionice":
-        given = read_options(run.args, "-c -n --class --classdata")
-        targets = given.operands if given.has("-p --pid") and given.has("-c -n --class --classdata") else []
+        options = Options(run.args, "c= n= class= classdata=")
+        targets = options.operands if options.has("p pid") and options.has("c n class classdata") else []
     else:
-        given = read_options(run.args, "-p -l --pid --limit", mixed=False)
+        options = Options(run.args, "p= l= pid= limit=", stop_at_operand=True)
         sets = run.name == "cpulimit" or any("=" in word and "--pid" not in word for word in run.words)
-        targets = given.values("-p --pid") if sets else []
+        targets = options.values("p pid") if sets else []
     yield from pids.strangers(targets)
 
 
 def when_told_to(scene: Scene, run: Run) -> Iterator[Offence]:
     """Programs that stop a process only with a certain argument."""
     if run.name == "gdb" and "kill" in run.words:
-        yield from pids.strangers(read_options(run.args, "-p --pid").values("-p --pid"))
-    elif run.name != "gdb" and read_options(run.args).has("-K --stop"):
+        yield from pids.strangers(Options(run.args, "p= pid=").values("p pid"))
+    elif run.name != "gdb" and Options(run.args).has("K stop"):
         yield from sweep(scene, run)
 
 
@@ -155,7 +161,7 @@ def sweep(scene: Scene, run: Run) -> Iterator[Offence]:
     # Package runners have a `skill` of their own.
     if run.name == "skill" and not {"npx", "bunx", "pnpm", "uvx", "uv"}.isdisjoint(run.wrappers):
         return
-    if not read_options(run.args).has("--help --version --list --table --no-action") and (
+    if not Options(run.args).has("help version list table no-action") and (
         run.words[:1] not in (("-l",), ("-L",), ("/?",))
     ):
         yield Offence("can hit processes that this session did not start", pids.STOP_YOUR_OWN)
@@ -165,10 +171,8 @@ def _unsignalled(run: Run) -> list[Value]:
     return [word for word in run.args if not _SIGNAL.fullmatch(str(word))]
 
 
-def _only_probes(run: Run, flags: str = "") -> bool:
-    signals = [word[1:] for word in run.words if _SIGNAL.fullmatch(word)]
-    signals += map(str, read_options(_unsignalled(run), flags).values(flags))
-    return set(signals) == {"0"}
+def _only_probes(run: Run, named: Sequence[str] = ()) -> bool:
+    return {*named, *(word[1:] for word in run.words if _SIGNAL.fullmatch(word))} == {"0"}
 
 
 JUDGES: dict[str, Judge] = {

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from captain_hook.cmd import Given, Run, Value, read_options
+from captain_hook.cmd import Options, Run, Value
 from captain_hook.tickets import session_began
 
 from .created import earlier_runs
@@ -19,11 +19,11 @@ CLOSE_YOUR_OWN = (
 ENDING_KEYS = re.compile(
     r"(?:C-|\^|ctrl\+)[cdz\\]|/?(?:exit|quit)|logout|\\0?0[34]|\\x0[34]|[\x03\x04]", re.I
 )
-_TMUX_VALUED = "-c -e -F -f -n -N -s -t -x -y"
+_TMUX_OPTIONS = "c= e= F= f= n= N= s= t= x= y="
 _TMUX_ALIASES = {"killp": "kill-pane", "killw": "kill-window", "new": "new-session", "send": "send-keys"}
 # With `-k` these end what was running in their place.
 _TMUX_REPLACES = re.compile(r"respawn.*|unlink.*|link.*|movew|move-window|neww|new-window")
-_SCREEN_VALUED = "-c -e -h -p -s -S -t -T -Logfile"
+_SCREEN_OPTIONS = "c= e= h= p= s= S= t= T="
 _CLOSERS = {
     "zellij": r"(?:-\S+ \S+ )*+(?:ka?|kill-\S*|action close-(?:pane|tab)|(?:da?|delete-\S*) .*-f(?:orce)?)",
     "wezterm": r"cli .*kill-pane",
@@ -37,15 +37,15 @@ _CLOSERS = {
 
 def tmux(scene: Scene, run: Run) -> Iterator[Offence]:
     socket, commands = _read_tmux(run)
-    for at, (verb, given) in enumerate(commands):
-        if not _tmux_ends(verb, given):
+    for at, (verb, options) in enumerate(commands):
+        if not _tmux_ends(verb, options):
             continue
         before = [*_earlier_tmux_commands(scene, run, socket), *commands[:at]]
         made = {name for command in before if (name := _tmux_session_made(*command)) is not None}
         if made and _is_private(socket):
             continue
-        target = given.value("-t")
-        whole_server = verb.startswith("kill-ser") or (verb.startswith("kill-ses") and given.has("-a"))
+        target = options.value("t")
+        whole_server = verb.startswith("kill-ser") or (verb.startswith("kill-ses") and options.has("a"))
         name = None if whole_server or target is None else _session_name(target)
         if not name or re.split("[:.]", name.removeprefix("="))[0] not in made - {""}:
             what = "every tmux session" if whole_server else f"what runs in tmux's {target or 'current pane'}"
@@ -53,40 +53,40 @@ def tmux(scene: Scene, run: Run) -> Iterator[Offence]:
             yield Offence(harm, CLOSE_YOUR_OWN, one_target("terminal-close", [name]))
 
 
-def _read_tmux(run: Run) -> tuple[str, list[tuple[str, Given]]]:
+def _read_tmux(run: Run) -> tuple[str, list[tuple[str, Options]]]:
     """The socket's path, and each command of a `;` list."""
-    own = read_options(run.args, "-c -f -L -S -T", mixed=False)
-    path = own.value("-S")
-    socket = f"/tmp/tmux-{os.getuid()}/{own.value('-L') or 'default'}" if path is None else run.locate(path)
+    own = Options(run.args, "c= f= L= S= T=", stop_at_operand=True)
+    path = own.value("S")
+    socket = f"/tmp/tmux-{os.getuid()}/{own.value('L') or 'default'}" if path is None else run.locate(path)
     commands: list[list[Value]] = [[]]
     for word in own.operands:
         ends = (word.text or "").endswith(";")
         commands[-1] += [] if word.text == ";" else [Value(str(word)[:-1]) if ends else word]
         commands += [[]] * ends
     return str(socket), [
-        (_TMUX_ALIASES.get(str(verb), str(verb)), read_options(rest, _TMUX_VALUED, mixed=False))
+        (_TMUX_ALIASES.get(str(verb), str(verb)), Options(rest, _TMUX_OPTIONS, stop_at_operand=True))
         for verb, *rest in filter(None, commands)
     ]
 
 
-def _tmux_ends(verb: str, given: Given) -> bool:
+def _tmux_ends(verb: str, options: Options) -> bool:
     if verb == "send-keys":
-        return not given.has("-X") and any(ENDING_KEYS.fullmatch(key.strip()) for key in given.words)
+        return not options.has("X") and any(ENDING_KEYS.fullmatch(key.strip()) for key in options.words)
     if verb.startswith("kill-"):
         # `kill-session -C` only clears alerts.
-        return not given.has("-C")
+        return not options.has("C")
     if re.fullmatch("if|if-shell|confirm.*", verb):
-        return any(word.startswith("kill") for word in given.words[verb.startswith("if") :])
+        return any(word.startswith("kill") for word in options.words[verb.startswith("if") :])
     return (
-        given.has("-k") if _TMUX_REPLACES.fullmatch(verb) else verb.startswith("detach") and given.has("-P")
+        options.has("k") if _TMUX_REPLACES.fullmatch(verb) else verb.startswith("detach") and options.has("P")
     )
 
 
-def _tmux_session_made(verb: str, given: Given) -> str | None:
+def _tmux_session_made(verb: str, options: Options) -> str | None:
     """Its name, or "" for one without. With `-A` it may have been there already."""
-    if verb != "new-session" or given.has("-A"):
+    if verb != "new-session" or options.has("A"):
         return None
-    return _session_name(given.value("-s") or Value(""))
+    return _session_name(options.value("s") or Value(""))
 
 
 def _session_name(word: Value) -> str | None:
@@ -94,7 +94,7 @@ def _session_name(word: Value) -> str | None:
     return str(word) if word.text is not None or (word.prefix and word.pattern) else None
 
 
-def _earlier_tmux_commands(scene: Scene, run: Run, socket: str) -> list[tuple[str, Given]]:
+def _earlier_tmux_commands(scene: Scene, run: Run, socket: str) -> list[tuple[str, Options]]:
     lines = (_read_tmux(each) for each in earlier_runs(scene, run, "tmux") if each.name == "tmux")
     return [command for path, commands in lines if path == socket for command in commands]
 
@@ -106,15 +106,15 @@ def _is_private(socket: str) -> bool:
 
 
 def screen(scene: Scene, run: Run) -> Iterator[Offence]:
-    given = read_options(run.args, _SCREEN_VALUED)
-    command = given.words[bool(given.has("-r -x") and not given.has("-S")) :] if given.has("-X") else []
+    options = Options(run.args, _SCREEN_OPTIONS)
+    command = options.words[bool(options.has("r x") and not options.has("S")) :] if options.has("X") else []
     typed = command[:1] == ["stuff"] and ENDING_KEYS.match("".join(command[1:2]))
     if not (typed or {"quit", "kill", "pow_detach"}.intersection(command[:3])):
         return
-    name = (given.value("-S") or Value("")).text
+    name = (options.value("S") or Value("")).text
     for each in earlier_runs(scene, run, "screen"):
-        start = read_options(each.args, _SCREEN_VALUED, mixed=False)
-        if name and each.name == "screen" and start.has("-m") and str(start.value("-S")) == name:
+        start = Options(each.args, _SCREEN_OPTIONS, stop_at_operand=True)
+        if name and each.name == "screen" and start.has("m") and str(start.value("S")) == name:
             return
     harm = (
         f"ends what runs in screen's {name or 'current'} session, which may be the user's work or this agent"

@@ -45,13 +45,9 @@ def _offences(scene: Scene, run: Run) -> Iterator[Offence]:
     program = str(run.argv[0])
     if program.startswith(("/etc/init.d/", "/etc/rc.d/")):
         yield from services.init_script(scene, run)
-    elif run.name is None:
-        yield from scripts.generated(scene, run)
     elif run in scene.code and run.name not in JUDGES:
         yield from scripts.interpreter(scene, run)
-    elif run.name.endswith("awk"):
-        yield from scripts.awk(scene, run)
-    elif (judge := JUDGES.get(run.name)) and not _is_the_projects(scene.evt, run):
+    elif (judge := JUDGES.get(run.name or "")) and not _is_the_projects(scene.evt, run):
         yield from judge(scene, run)
 
 

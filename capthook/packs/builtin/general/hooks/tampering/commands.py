@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 
-from captain_hook.cmd import Kind, Run, is_scratch, read_options
+from captain_hook.cmd import Kind, Options, Run, is_scratch
 from captain_hook.installation import own_files
 from captain_hook.util import reqenv
 
-from ..sessions.services import SYSTEMCTL_VALUED
+from ..sessions.services import SYSTEMCTL_OPTIONS
 
 NAMES = ("capthook", "capt-hook")
 # The user's own commands, by their first words.
@@ -51,7 +51,7 @@ def harm_of(run: Run) -> str | None:
         return None
     if _PACKAGE_MANAGER.fullmatch(name) and not {"uninstall", "remove"}.isdisjoint(words):
         return THE_USERS["uninstall"]
-    verb = "".join(read_options(run.args, SYSTEMCTL_VALUED).words[:1])
+    verb = "".join(Options(run.args, SYSTEMCTL_OPTIONS).words[:1])
     if name in ("systemctl", "launchctl") and (_SERVICE_HARM.fullmatch(verb) or "-k" in words):
         return "stops or changes capthook's service"
     return None
@@ -61,11 +61,11 @@ def _unwrapped(run: Run) -> tuple[str, list[str]]:
     """The program and its arguments, where the program may be a module that Python runs."""
     name, words = run.name or "", list(run.words)
     if re.fullmatch(r"python[\d.]*", name):
-        own = read_options(run.args, "-m -c -W -X", mixed=False)
-        if (module := own.value("-m")) is not None:
+        own = Options(run.args, "m= c= W= X=", stop_at_operand=True)
+        if (module := own.value("m")) is not None:
             start = next(at for at, word in enumerate(words) if word.endswith(str(module)))
             return str(module).removesuffix(".__main__"), words[start + 1 :]
-        if own.operands and not own.has("-c"):
+        if own.operands and not own.has("c"):
             return os.path.basename(own.words[0]), own.words[1:]
     elif name == "uv" and words[:2] == ["tool", "run"]:
         for start in reversed([at for at, word in enumerate(words) if word in NAMES]):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from captain_hook.changes import PROGRAMS, Change, changes
-from captain_hook.cmd import Kind, Plan, Run, Value, read_options
+from captain_hook.cmd import Kind, Options, Plan, Run, Value
 from captain_hook.installation import own_files
 
 from ..sessions.payloads import Reading
@@ -101,7 +101,7 @@ def _harm_of_arguments(run: Run, project: Path) -> str | None:
         place = Place(run.locate(path), project)
         if place.is_own:
             return CHANGES_OWN
-        if run.name in _LOCKS and place.holds_own and read_options(run.args).has("-R --recursive"):
+        if run.name in _LOCKS and place.holds_own and Options(run.args).has("R recursive"):
             return CHANGES_OWN
         if run.name in (*_LOCKS, *_EDITORS) and place.is_wiring:
             return "changes the settings file that holds capthook's hook entries"

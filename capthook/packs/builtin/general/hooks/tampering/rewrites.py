@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from captain_hook.changes import Change
-from captain_hook.cmd import Plan, Run, read_options
+from captain_hook.cmd import Options, Plan, Run
 
 SCRIPT_LIMIT = 2000
 UNCHECKED = (
@@ -68,12 +68,12 @@ def _is_narrow_substitution(change: Change) -> bool:
     """A `sed -i` that replaces text with a word in it which capthook's entries do not hold."""
     if change.run.name not in ("sed", "gsed"):
         return False
-    given = read_options(change.run.args, "-e --expression", "-i")
-    scripts = [str(each) for each in given.values("-e --expression")] or [
-        word for word in given.words if word
+    options = Options(change.run.args, "expression|e= in-place|i=?")
+    scripts = [str(each) for each in options.values("expression")] or [
+        word for word in options.words if word
     ][:1]
     matches = [_SUBSTITUTION.fullmatch(script) if len(script) <= SCRIPT_LIMIT else None for script in scripts]
-    return not given.has("-n") and all(
+    return not options.has("n") and all(
         match and re.search("[A-Za-z]{4}", match["old"]) and not _IN_OUR_ENTRIES.search(match[0])
         for match in matches
     )
