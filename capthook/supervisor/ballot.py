@@ -18,7 +18,6 @@ from capthook.supervisor import fires
 from capthook.supervisor.calls import Call, Outcome, Result
 from capthook.supervisor.crew import Crew, NotConfined, PackFault
 from capthook.supervisor.jobs import NEVER_STARTED, Job, Report
-from capthook.supervisor.journal import RunCounter
 from capthook.supervisor.link import Link
 from capthook.supervisor.pool import Pool
 from capthook.supervisor.routing import Route, Routes, Spelling, fits_caller, fits_file, mcp_segment
@@ -169,12 +168,6 @@ class Ballot:
             self._blocked and all(share.ended or (share.job and share.job.parked) for share in self.shares)
         ):
             self._closed.set()
-
-    def count_runs(self, counter: RunCounter) -> None:
-        project = str(self.call.session.project)
-        for share in self.shares:
-            rules = (rule for _, rule in share.route)
-            counter.add(project, share.crew.pack.id, zip(rules, share.microseconds, strict=False))
 
     def _mapping_for(self, pack: Pack) -> tuple[ToolMapping | None, bool]:
         """And whether it is the pack's own, which no other pack's can displace."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +20,12 @@ from capthook.packs.discovery import Discovery, awake
 from capthook.packs.pack import ActivePacks, Pack
 from capthook.paths import Paths
 from capthook.sandbox.frames import Loaded
-from capthook.supervisor import failures, fires, journal, lifts, notes, trials
+from capthook.supervisor import failures, fires, lifts, notes, trials
 from capthook.supervisor.ballot import Ballot
 from capthook.supervisor.calls import Abilities, Call, Decision, Note, Session
 from capthook.supervisor.merge import merge
 from capthook.supervisor.pool import Pool
+from capthook.supervisor.recorder import Recorder
 from capthook.supervisor.sessions import Sessions
 from capthook.supervisor.store import Store, open_store
 from capthook.supervisor.switchboard import Switchboard
@@ -34,8 +34,7 @@ from capthook.supervisor.trials import TestRun
 
 AFTER_REPLY_SECONDS = 180
 OWN_EVENT_SECONDS = 320
-FLUSH_SECONDS = 1
-PRUNE_SECONDS = 600
+SCANS_AT_ONCE = 4
 SERVICE_RESTART_SECONDS = 5
 log = logging.getLogger(__name__)
 
@@ -61,10 +60,8 @@ class Engine:
         self.pool = Pool(self.broker, switchboard)
         self.discovery = Discovery(paths, resident=resident)
         self.switches = Switches(paths)
-        self._runs = journal.RunCounter()
-        self._questions = journal.Questions()
-        self._unflushed = trio.Event()
-        self._scanning = trio.CapacityLimiter(1)
+        self.recorder = Recorder(self.context)
+        self._scanning = trio.CapacityLimiter(SCANS_AT_ONCE)
 
     async def active_packs(self, project: Path) -> ActivePacks:
         return self.discovery.cached(project) or await trio.to_thread.run_sync(
@@ -121,21 +118,6 @@ class Engine:
 
     async def run_tests(self, pack: Pack, project: Path) -> TestRun:
         return await trials.run_tests(self.pool, self.context, pack, project)
-
-    def flush(self) -> None:
-        self._runs.flush(self.context.store)
-        self.context.store.later(lambda db: journal.trim(db, self.context.config))
-
-    async def keep_house(self) -> None:
-        pruned_at = float("-inf")
-        while True:
-            await self._unflushed.wait()
-            await trio.sleep(FLUSH_SECONDS)
-            self._unflushed = trio.Event()
-            self.flush()
-            if time.monotonic() - pruned_at > PRUNE_SECONDS:
-                pruned_at = time.monotonic()
-                self.context.store.later(lambda db: journal.prune(db, self.context.config))
 
     async def _judge(self, call: Call, active: ActivePacks) -> Decision:
         packs = awake(active, call.session.project, call.cwd)
@@ -220,9 +202,8 @@ class Engine:
             if delivered is None:
                 fires.release(call, decision.carried)
                 await fires.record(store, call, decision.carried, -1)
-            self._runs.add_call(call)
-            self._questions.follow(store, call, decision)
-            self._record(ballot, decision, trouble.faults, delivered=delivered is not None)
+            self.recorder.note_call(call, decision)
+            self.recorder.record(ballot, decision, trouble.faults, delivered=delivered is not None)
             if decision.verdict != "block" or call.event != "PreToolUse":
                 await self._run_after_reply(call, packs)
 
@@ -249,26 +230,9 @@ class Engine:
                 f"{text} Its background rules did not all run. If it recurs, run `capthook doctor`."
             )
         decision = Decision(outcomes=outcomes, carried=noted)
-        self._record(ballot, decision, faults, delivered=True)
+        self.recorder.record(ballot, decision, faults, delivered=True)
         for settler in call.settlers:
             await settler(decision)
-
-    def _record(
-        self, ballot: Ballot, decision: Decision, faults: list[tuple[str, str]], *, delivered: bool
-    ) -> None:
-        ballot.count_runs(self._runs)
-        self._unflushed.set()
-        carried = [*decision.carried, *decision.rechecked] if delivered else []
-        entries = [
-            journal.Entry.of(outcome, carried=outcome in carried)
-            for outcome in (*decision.outcomes, *decision.rechecked)
-            if (outcome.result or outcome.error) and outcome not in decision.lifted
-        ]
-        entries += [
-            replace(journal.Entry.of(o, carried=delivered), verdict="lifted") for o in decision.lifted
-        ]
-        entries += [journal.Entry(pack, "", "fault", text, delivered) for pack, text in faults]
-        journal.record_call(self.context.store, ballot.call, entries)
 
     def _refresh_config(self) -> None:
         path = self.context.paths.config
@@ -291,14 +255,14 @@ async def open_engine(
     with contextlib.closing(Switchboard()) as switchboard, _unwrapped():
         async with open_store(paths.store, durable=resident) as store, trio.open_nursery() as nursery:
             engine = Engine(paths, dict(environ), store, switchboard, nursery, resident)
-            for task in (switchboard.run, engine.pool.watch, engine.keep_house):
+            for task in (switchboard.run, engine.pool.watch, engine.recorder.run):
                 nursery.start_soon(task)
             for service in engine.broker.services:
                 nursery.start_soon(_keep_running, service)
             try:
                 yield engine
             finally:
-                engine.flush()
+                engine.recorder.flush()
                 nursery.cancel_scope.cancel()
                 engine.pool.stop()
 

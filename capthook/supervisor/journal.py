@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from captain_hook.catalog import RuleInfo
 from capthook.config import Config
 from capthook.redact import HIDDEN, redact
-from capthook.supervisor.calls import Call, Decision, Outcome, Session
+from capthook.supervisor.calls import Call, Outcome, Session
 from capthook.supervisor.store import Store
 from capthook.text import shorten
 
@@ -20,8 +17,6 @@ TEXT_LIMIT = 1000
 # Redaction sees more than is kept, so that a cut cannot hide a secret's shape from it.
 REDACTED_SPAN = 4 * TEXT_LIMIT
 CUT_MARGIN = 500
-TOOL_NAME_LIMIT = 200
-OPEN_QUESTIONS = 256
 DAY = 86_400
 _SUBJECT_FIELDS = ("command", "file_path", "notebook_path", "path", "url", "pattern", "skill", "description")
 
@@ -91,68 +86,6 @@ def subject_in(tool_input: Mapping[str, object]) -> str | None:
     """What a person would recognise a call by."""
     values = (tool_input.get(name) for name in _SUBJECT_FIELDS)
     return next((value for value in values if isinstance(value, str)), None)
-
-
-class RunCounter:
-    """Adds up tool calls and every rule's runs in memory, so that a quiet call costs no write."""
-
-    def __init__(self) -> None:
-        self._totals: dict[tuple[str, str, str], list[int]] = {}
-        self._tools: Counter[tuple[Path, str]] = Counter()
-
-    def add(self, project: str, pack: str, runs: Iterable[tuple[RuleInfo, int]]) -> None:
-        for rule, microseconds in runs:
-            total = self._totals.setdefault((project, pack, rule.id), [0, 0, 0])
-            total[0] += 1
-            total[1] += microseconds
-            total[2] = max(total[2], microseconds)
-
-    def add_call(self, call: Call) -> None:
-        if call.tool and call.event == "PreToolUse":
-            self._tools[call.session.project, call.tool[:TOOL_NAME_LIMIT]] += 1
-
-    def flush(self, store: Store) -> None:
-        now = time.time()
-        runs = [(*key, now // DAY, *total, now) for key, total in self._totals.items()]
-        calls = [
-            (str(project), tool, now // DAY, count, now) for (project, tool), count in self._tools.items()
-        ]
-        self._totals, self._tools = {}, Counter()
-
-        def write(db: sqlite3.Connection) -> None:
-            db.executemany(
-                "INSERT INTO rule_runs VALUES (?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET "
-                "runs = runs + excluded.runs, microseconds = microseconds + excluded.microseconds, "
-                "slowest = max(slowest, excluded.slowest), last_at = excluded.last_at",
-                runs,
-            )
-            db.executemany(
-                "INSERT INTO tool_calls VALUES (?,?,?,?,?) ON CONFLICT DO UPDATE SET "
-                "calls = calls + excluded.calls, last_at = excluded.last_at",
-                calls,
-            )
-
-        if runs or calls:
-            store.later(write)
-
-
-class Questions:
-    """No event says how the user answered an ask. If the tool then runs, the answer was yes."""
-
-    def __init__(self) -> None:
-        self._open: dict[tuple[str, str], list[Entry]] = {}
-
-    def follow(self, store: Store, call: Call, decision: Decision) -> None:
-        if not (self._open or decision.verdict == "ask"):
-            return
-        key = (call.session.id, str(call.payload.get("tool_use_id") or call.fingerprint()))
-        if call.event in ("PostToolUse", "PostToolUseFailure"):
-            record_call(store, call, self._open.pop(key, []))
-        elif call.event == "PreToolUse" and decision.verdict == "ask":
-            said = (Entry.of(outcome, carried=True) for outcome in (*decision.carried, *decision.rechecked))
-            self._open[key] = [Entry(e.pack, e.rule, "confirmed") for e in said if e.verdict == "ask"]
-            if len(self._open) > OPEN_QUESTIONS:
-                del self._open[next(iter(self._open))]
 
 
 def trim(db: sqlite3.Connection, config: Config) -> None:

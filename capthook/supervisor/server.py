@@ -167,7 +167,7 @@ class Server:
     async def _status(self) -> dict[str, Any]:
         """Once it has answered, the store holds every call that was answered before it."""
         engine = self._engine
-        engine.flush()
+        engine.recorder.flush()
         await engine.context.store.drain()
         return {
             "pid": os.getpid(),

@@ -136,7 +136,7 @@ INTERNAL = {
         QUERIES_PER_PACK
         """,
     "how much of a text is shown": """
-        ERROR_LIMIT failures.TEXT_LIMIT journal.TOOL_NAME_LIMIT TITLE_LIMIT BODY_LIMIT drafting.MESSAGE_LIMIT
+        ERROR_LIMIT failures.TEXT_LIMIT recorder.TOOL_NAME_LIMIT TITLE_LIMIT BODY_LIMIT drafting.MESSAGE_LIMIT
         SUMMARY_LIMIT
         """,
     "how far a search for a hint goes": "review.NAMES_LIMIT WILDCARDS_LIMIT",
