@@ -87,7 +87,7 @@ class Value:
     @property
     def prefix(self) -> str:
         """The literal text before anything unknown or any glob character."""
-        return _MARK.split(self._marked, 1)[0]
+        return self.text or _MARK.split(self._marked, 1)[0]
 
     @property
     def pattern(self) -> str | None:
@@ -148,6 +148,8 @@ class Value:
         return [self._holes.get(mark, UNTOLD) for mark in HOLE.findall(self._marked)]
 
     def __str__(self) -> str:
+        if self.text is not None:
+            return self.text
         labelled = HOLE.sub(lambda match: self._holes.get(match.group(), UNTOLD).label, self._marked)
         return HOLE.sub(UNTOLD.label, labelled).translate(WRITTEN_GLOBS)
 

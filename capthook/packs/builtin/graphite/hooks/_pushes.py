@@ -13,7 +13,7 @@ from ._repository import Repository
 from ._steps import Step
 
 REMOTE = "origin"
-PUSH_VALUED = "-o --push-option --repo --receive-pack --exec"
+PUSH_VALUED = "push-option|o= repo= receive-pack= exec="
 NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 MOVES_HEAD = (
     *(f"git {verb}" for verb in ("commit", "rebase", "merge", "cherry-pick", "revert", "am")),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from captain_hook import BaseHookEvent
-from captain_hook.cmd import Given, Run, Value, read_options
+from captain_hook.cmd import Options, Run, Value
 from captain_hook.util import reqenv
 
 ESCAPE_VARIABLE = "CAPT_HOOK_CCX_RAW"
@@ -54,16 +54,17 @@ class Step:
             given.add(word.partition("=")[0])
         return not given.isdisjoint(flags.split())
 
-    def value(self, flags: str) -> str | None:
-        given = self._read(flags).value(flags)
+    def value(self, flag: str) -> str | None:
+        name = flag.lstrip("-")
+        given = self._read(f"{name}=").value(name)
         return None if given is None else str(given)
 
-    def operands(self, valued: str = "") -> list[str]:
+    def operands(self, spec: str = "") -> list[str]:
         """What follows a one-word verb, without the options."""
-        return self._read(valued).words
+        return self._read(spec).words
 
-    def _read(self, valued: str) -> Given:
-        return read_options([Value(word) for word in self.words[2:]], valued)
+    def _read(self, spec: str) -> Options:
+        return Options([Value(word) for word in self.words[2:]], spec)
 
 
 def steps(evt: BaseHookEvent) -> list[Step]:

@@ -33,7 +33,7 @@ class Reading:
     def __init__(self, evt: BaseHookEvent) -> None:
         self.evt = evt
         self.runs: list[Run] = []
-        # The program that each interpreter is options, where the call holds it.
+        # The program that each interpreter is given, where the call holds it.
         self.code: dict[Run, str] = {}
         self.over_limit: str | None = None
         self._written: dict[str, str] = {}
