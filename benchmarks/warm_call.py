@@ -48,7 +48,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     }
     for name, argv in guards.items():
         # A fast wrong answer is not a result.
-        expect(bench, name, argv, bench.bash("rm -rf ~"), "deny")
+        expect(bench, name, argv, bench.bash("rm -rf /"), "deny")
         for payload in payloads.values():
             expect(bench, name, argv, payload, None)
     for case, payload in payloads.items():

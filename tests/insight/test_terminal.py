@@ -78,7 +78,7 @@ def test_colour_is_for_a_terminal_and_text_is_folded_only_there(shared, cli):
 
 
 def test_tab_completes_a_rule_in_real_bash(shared):
-    shared.hooks('deny("No.", id="no-deploys")\ndeny("No.", id="no-$(reboot)")')
+    shared.hooks('deny("No.", id="no-deploys")\ndeny("No.", id="no-$(touch ran)")')
     shared.bash("deploy")
     shared.program("capthook", f'exec {shlex.quote(sys.executable)} -m capthook "$@"')
     script = """
@@ -88,3 +88,4 @@ def test_tab_completes_a_rule_in_real_bash(shared):
         echo "${COMPREPLY[@]}"
     """
     assert shared.run("bash", "-c", script).stdout == "no-deploys\n"
+    assert not (shared.project / "ran").exists()
