@@ -44,7 +44,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     payloads = {
         "git status": bench.bash("git status"),
         "200 characters": bench.bash(LONG_LINE),
-        "Edit": bench.edit(),
+        # Given a transcript, `capt-hook run` fails on an Edit for want of its daemon.
+        "Edit": bench.edit().replace(b'"transcript_path"', b'"no_transcript"'),
     }
     for name, argv in guards.items():
         # A fast wrong answer is not a result.
