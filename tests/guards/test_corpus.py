@@ -13,7 +13,11 @@ STRIDE = 1 if os.environ.get("ALL_GUARD_CASES") else 6
 
 
 def sample(batch):
-    return cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
+    """A name in /tmp gets a prefix, so that what this machine keeps there changes no verdict."""
+    return [
+        case | {"command": re.sub(r"/tmp/(?=\w)", "/tmp/capthook-absent-", case["command"])}
+        for case in cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
+    ]
 
 
 @pytest.fixture(scope="module")
