@@ -13,9 +13,9 @@ STRIDE = 1 if os.environ.get("ALL_GUARD_CASES") else 6
 
 
 def sample(batch):
-    """A name in /tmp gets a prefix, so that what this machine keeps there changes no verdict."""
+    """Names in /tmp move one folder down, so that what this machine keeps there changes no verdict."""
     return [
-        case | {"command": re.sub(r"/tmp/(?=\w)", "/tmp/capthook-absent-", case["command"])}
+        case | {"command": re.sub(r"/tmp/(?=\w)", "/tmp/capthook-absent/", case["command"])}
         for case in cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
     ]
 
