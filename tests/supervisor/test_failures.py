@@ -4,6 +4,7 @@ import json
 import os
 import signal
 
+import psutil
 import pytest
 
 from tests.support.world import eventually, is_running
@@ -57,7 +58,6 @@ def impatient(module_world):
         ("flood()", "flooded"),
         ("nag(evt)", "more than 5000 requests"),
         ("bytearray(2**30)", "out of memory"),
-        ("import ctypes; ctypes.string_at(0)", "signal 11"),
     ],
 )
 def test_a_failing_worker_means_ask_and_is_replaced(shared, act, cause):
@@ -69,6 +69,21 @@ def test_a_failing_worker_means_ask_and_is_replaced(shared, act, cause):
     assert "local" in failed.reason
     assert cause in failed.reason
     assert (after.decision, after.context) == (None, "fine")
+
+
+def test_a_worker_killed_during_a_call_means_ask_and_names_the_signal(shared):
+    shared.hooks(MISBEHAVING)
+    shared.bash("ls")
+    (pid,) = shared.workers("local")
+    call = shared.begin_tool("Bash", {"command": "ls"}, act="spin()")
+    spent = psutil.Process(pid).cpu_times().user
+    eventually(lambda: psutil.Process(pid).cpu_times().user > spent + 0.1)
+
+    os.kill(pid, signal.SIGKILL)
+
+    assert call.result(60).decision == "ask"
+    assert "killed by signal 9" in call.result().reason
+    assert shared.bash("ls").context == "fine"
 
 
 def test_a_fault_never_blocks_where_no_tool_waits(shared):

@@ -12,6 +12,12 @@ from capthook.supervisor.protocol import HOOK, pack_request
 from tests.support.world import eventually
 
 ONCE = 'hook(Event.PreToolUse, "once", max_fires=1)'
+STATUS_AS = """
+import os, sys, types
+from capthook.supervisor import control
+os.setuid(int(sys.argv[1]))
+print(bool(control.request(types.SimpleNamespace(socket=sys.argv[2]), "status")))
+"""
 
 
 def anchor_of(world):
@@ -48,17 +54,22 @@ def test_the_socket_and_the_records_are_private(shared):
     assert modes == [0o700, 0o600, 0o600, 0o600]
 
 
-@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs a second uid")
-def test_another_uid_gets_no_answer(shared):
-    shared.bash("ls")
-    # It keeps the right to pass file modes, so only the supervisor's own check is left to refuse it.
-    as_uid = ["setpriv", "--inh-caps=+dac_override", "--ambient-caps=+dac_override", "--reuid"]
-    script = "from capthook.supervisor import control; from capthook.paths import Paths as P; "
-    script += "print(bool(control.request(P.from_env(), 'status')))"
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second uid")
+def test_another_uid_gets_no_answer(world):
+    world.start()
+    # With the file modes opened, only the supervisor's own check is left to refuse it.
+    world.paths.run_dir.chmod(0o711)
+    world.paths.socket.chmod(0o666)
 
-    answers = [shared.run(*as_uid, uid, sys.executable, "-c", script).stdout for uid in ("0", "4321")]
+    answers = [
+        world.run(
+            sys.executable, "-c", STATUS_AS, uid, world.paths.socket.name, cwd=world.paths.run_dir
+        ).stdout
+        for uid in ("0", "4321")
+    ]
 
     assert answers == ["True\n", "False\n"]
+    assert "refused a connection from uid 4321" in world.paths.log.read_text()
 
 
 def test_a_fire_is_spent_only_when_it_is_delivered(shared):
