@@ -57,6 +57,10 @@ for _ in range(LIFETIME * 4):
             # Linux counts a write at once, and waiting for a busy disk would look like calm.
             if sys.platform != "linux":
                 os.fsync(file.fileno())
-    elif "idle" not in habits:
+    elif "idle" in habits:
+        # Even polling for orders would add up to a clock tick, which is over the tests' threshold.
+        time.sleep(LIFETIME)
+        break
+    else:
         burn()
     time.sleep(0.25)

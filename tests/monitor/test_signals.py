@@ -75,7 +75,7 @@ OTHERS = {
     "budget": case(
         "mkdir other; HOME_DIR=other {hog} & {hog}; wait", judge=odds(0.1), MAX_JUDGE_CALLS_PER_SESSION=1
     ),
-    "idle": case(habits="idle"),
+    "idle": case(habits="idle", CPU_FRACTION=0.03),
     "young": case(MIN_RUNTIME_SECONDS=3600),
     "disabled": case(ENABLED="false"),
     "unmonitored": case(CPU_FRACTION=7),
