@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,17 +14,18 @@ STRIDE = 1 if os.environ.get("ALL_GUARD_CASES") else 6
 
 
 def sample(batch):
-    """Names in /tmp move one folder down, so that what this machine keeps there changes no verdict."""
-    return [
-        case | {"command": re.sub(r"/tmp/(?=\w)", "/tmp/capthook-absent/", case["command"])}
-        for case in cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
-    ]
+    return cases(batch)[:: 1 if batch.stem == "regressions" else STRIDE]
 
 
 @pytest.fixture(scope="module")
 def answers(workplace):
     commands = [case["command"] for case in (*corpus(), *(c for file in BATCHES for c in sample(file)))]
-    return {command: workplace.bash(command) for command in dict.fromkeys(commands)}
+    # Names in /tmp move to an empty folder, so that what this machine keeps there changes no verdict.
+    with tempfile.TemporaryDirectory(dir="/tmp") as empty:
+        return {
+            line: workplace.bash(re.sub(r"/tmp/(?=\w)", f"{empty}/", line))
+            for line in dict.fromkeys(commands)
+        }
 
 
 def misjudged(labelled, answers):
