@@ -10,7 +10,8 @@ from tests.support.model_server import ModelServer
 
 REMARK = "That failure is pre-existing. I'm holding the fix until the tests finish."
 # A scripted model outruns the transcript and the background rules, so two commands wait for them.
-AWAIT_TRANSCRIPT = "until grep -rq --include='*.jsonl' holding ~/.claude/projects; do sleep 0.05; done"
+# The brackets keep the pattern from finding itself there.
+AWAIT_TRANSCRIPT = "until grep -rq --include='*.jsonl' 'holding the fi[x]' ~/.claude; do sleep 0.05; done"
 AWAIT_NOTES = """
     import sqlite3, time
     query = "SELECT 1 FROM decisions WHERE rule IN ('held-fix', 'dismissed-problem')"
@@ -47,7 +48,8 @@ def test_each_advisory_pack_is_heard(tmp_path):
         flags = ("--allowedTools", "Bash,Write")
         report = home.session(script, flags=flags, env={"CEREBRAS_API_KEY": "key"}, raw=True)
 
-    denied, written = report["calls"][:2]
+    denied, written, *waits = report["calls"][:4]
+    assert not any("timeout" in wait["content"] for wait in waits)
     assert denied["is_error"] and "line 1 has 4 lines" in denied["content"] and not written["is_error"]
     for words in (
         "`writing-docs` skill",
