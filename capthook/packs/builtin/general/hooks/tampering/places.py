@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -60,10 +61,7 @@ class Place:
         """Each pair of a form and a place, of which one is the other or lies below it."""
         for own in map(_parts, places):
             for parts, is_glob in self._forms:
-                if all(
-                    _fits(name, part) if is_glob else name == part
-                    for name, part in zip(own, parts, strict=False)
-                ):
+                if all(map(_fits if is_glob else operator.eq, own, parts)):
                     yield parts, own
 
 
