@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,9 @@ WILDCARDS_LIMIT = 4
 # The thread rests at least this long, and REST_FACTOR times as long as it last worked.
 REST_SECONDS = 1.0
 REST_FACTOR = 10
+# Beside calls, the thread works and waits by turns.
+TURN_SECONDS = 0.002
+GIVE_WAY_SECONDS = 0.02
 VCS_FOLDERS = frozenset({".git", ".hg", ".jj", ".svn", ".sl", ".bzr"})
 # Each ignore file with the length of its folder's path, the outermost first.
 Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
@@ -38,6 +42,25 @@ class Walk:
     found: frozenset[str]
     complete: bool
     watch: Watch
+
+
+class Traffic:
+    """Lets a walk give way to the calls of any project, since all share the interpreter's lock."""
+
+    def __init__(self) -> None:
+        self._called_at = self._waited_at = float("-inf")
+
+    def note_call(self) -> None:
+        self._called_at = time.monotonic()
+
+    def give_way(self) -> None:
+        now = time.monotonic()
+        if now - self._called_at < GIVE_WAY_SECONDS and now - self._waited_at > TURN_SECONDS:
+            time.sleep(GIVE_WAY_SECONDS)
+            self._waited_at = time.monotonic()
+
+
+_traffic = Traffic()
 
 
 class ManifestFinder:
@@ -70,6 +93,7 @@ class ManifestFinder:
         return self._reported | self._at_root(watch)
 
     def outdated(self) -> bool:
+        _traffic.note_call()
         if not (self._large and self._last):
             return False
         self._refresh_when_rested()
@@ -91,20 +115,26 @@ class ManifestFinder:
         began = time.monotonic()
         try:
             if not (self._last and self._last.complete and self._last.watch.fresh()):
-                self._last = walk(self._project, self._names)
+                self._last = walk(self._project, self._names, between_folders=_traffic.give_way)
         finally:
             now = time.monotonic()
             self._rest_until = now + max(REST_SECONDS, REST_FACTOR * (now - began))
 
 
 def walk(
-    project: Path, names: frozenset[str], folders: int = WALK_FOLDERS_LIMIT, entries: int = WALK_ENTRIES_LIMIT
+    project: Path,
+    names: frozenset[str],
+    folders: int = WALK_FOLDERS_LIMIT,
+    entries: int = WALK_ENTRIES_LIMIT,
+    *,
+    between_folders: Callable[[], None] = lambda: None,
 ) -> Walk:
     """Search breadth first, past no link, no VCS folder and nothing that git ignores."""
     watch = Watch()
     found: set[str] = set()
     pending = deque([(project, _inherited_ignores(project, watch))])
     while pending and found != names:
+        between_folders()
         folders -= 1
         if folders < 0:
             return Walk(frozenset(found), False, watch)

@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,9 +51,9 @@ def test_a_large_project_is_walked_behind_the_guards(home, monkeypatch):
     write(home.project / "pyproject.toml")
     may_walk, real_walk = threading.Event(), activation.walk
 
-    def held_walk(project, names, *limits):
+    def held_walk(project, names, *limits, **options):
         assert limits or may_walk.wait(60)
-        return real_walk(project, names, *limits)
+        return real_walk(project, names, *limits, **options)
 
     monkeypatch.setattr(activation, "walk", held_walk)
     monkeypatch.setattr(activation, "REST_SECONDS", 0)
@@ -64,6 +65,26 @@ def test_a_large_project_is_walked_behind_the_guards(home, monkeypatch):
     assert "builtin:go" in [pack.id for pack in home.new_discovery().scan(home.project).packs]
     deep.unlink()
     eventually(lambda: "builtin:go" not in home.ids())
+
+
+def test_a_walk_waits_only_beside_calls_and_still_gets_its_turns(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(activation, "time", clock)
+    traffic = activation.Traffic()
+
+    def waits(*, called):
+        if called:
+            traffic.note_call()
+        before = clock.now
+        traffic.give_way()
+        return clock.now > before
+
+    assert [waits(called=False), waits(called=True), waits(called=True)] == [False, True, False]
+    clock.sleep(2 * activation.TURN_SECONDS)
+    assert waits(called=True)
+    clock.sleep(2 * activation.TURN_SECONDS)
+    assert not waits(called=False)
 
 
 def test_graphite_is_listed_everywhere_and_wakes_only_with_its_marker(home):
