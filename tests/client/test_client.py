@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from capthook.claude.events import DEADLINE_SHARE, TIMEOUTS
@@ -52,8 +53,11 @@ def calling(program):
             yield caller
         finally:
             for start in caller.records("starts"):
-                with suppress(ProcessLookupError):
-                    os.kill(start["pid"], signal.SIGKILL)
+                with suppress(psutil.Error):
+                    stand_in = psutil.Process(start["pid"])
+                    # One that has ended may have passed its pid on.
+                    if str(caller.paths.socket) in stand_in.cmdline():
+                        stand_in.kill()
 
 
 @pytest.fixture(scope="module")
