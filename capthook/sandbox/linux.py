@@ -23,6 +23,7 @@ M_ARENA_MAX = -8
 CAPABILITY_VERSION_3 = 0x2008_0522
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_IMPORTER, _IMPORTERS_PARENT = os.getpid(), os.getppid()
 
 
 def available() -> str | None:
@@ -47,9 +48,16 @@ def restrict(policy: Policy, runtime: list[str]) -> str:
         rules += [(path, landlock.WRITE) for path in (*policy.write, os.devnull)]
         description += f" and Landlock ABI {landlock.restrict(rules, policy.landlock_abi)}"
     if policy.dies_with_parent:
-        _check(_libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))
+        _die_with_parent()
     seccomp.restrict(policy.syscalls)
     return description
+
+
+def _die_with_parent() -> None:
+    _check(_libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))
+    # The kernel sends nothing for a parent that is already gone. A worker's parent imported this module.
+    if os.getppid() != (_IMPORTERS_PARENT if os.getpid() == _IMPORTER else _IMPORTER):
+        os._exit(1)
 
 
 def drop_privileges() -> None:

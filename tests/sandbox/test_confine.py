@@ -85,6 +85,26 @@ def test_a_confined_process_has_no_privileges_and_dies_with_its_parent():
     eventually(lambda: not is_running(int(done.stdout.split()[0])))
 
 
+@linux_only
+@pytest.mark.parametrize(("orphaned", "printed"), [(False, "forked\nconfined\n"), (True, "forked\n")])
+def test_a_process_whose_parent_died_before_the_sandbox_does_not_live_on(orphaned, printed):
+    done = python(
+        f"""
+        parent = os.getpid()
+        if os.fork() == 0:
+            while {orphaned} and os.getppid() == parent:
+                time.sleep(0.01)
+            print("forked", flush=True)
+            confine(Policy())
+            print("confined", flush=True)
+        elif not {orphaned}:
+            os.wait()
+        """
+    )
+
+    assert (done.stdout, done.stderr) == (printed, "")
+
+
 def verdict(program, arch, number, *args):
     """Run a classic BPF program as the kernel would."""
     words = [number, arch, 0, 0, *(half for arg in (*args, 0, 0, 0) for half in (arg, 0))]
