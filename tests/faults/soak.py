@@ -149,8 +149,8 @@ class Soak:
 
     def footprint(self):
         """With one worker for each pack, since the number of spares follows the load of the moment."""
-        self.kill_forkserver(0)
-        eventually(lambda: not self.world.status()["workers"])
+        # A worker that was being replaced at the first kill brings up a new forkserver.
+        eventually(lambda: self.kill_forkserver(0) or not self.world.status()["workers"])
         for number, step in enumerate([self.dangerous, self.addressed]):
             step(number)
         family = self.family()
@@ -158,4 +158,7 @@ class Soak:
 
 
 def _children(process, word):
-    return [child for child in process.children() if word in " ".join(child.cmdline())]
+    # `as_dict` gives None for a child that has died and is not yet reaped.
+    return [
+        each for each in process.children() if word in " ".join(each.as_dict(["cmdline"])["cmdline"] or ())
+    ]
