@@ -61,8 +61,12 @@ class Soak:
             for _ in range(events // events_per_fault):
                 steps = [self.chance.choice(kinds) for _ in range(events_per_fault)]
                 steps.insert(self.chance.randrange(len(steps)), next(due))
-                for call in [callers.submit(self._take, step, next(self._numbers)) for step in steps]:
-                    call.result()
+                numbers = [next(self._numbers) for _ in steps]
+                list(callers.map(self._take, steps, numbers))
+                # The supervisor rightly keeps a bounded past of each session until it ends.
+                for number in numbers:
+                    if session_of(number + SESSIONS) != session_of(number):
+                        self.world.send("SessionEnd", session_id=session_of(number))
 
     def _take(self, step, number):
         step(number)
@@ -71,7 +75,7 @@ class Soak:
 
     def send(self, command, number, event="PreToolUse"):
         """The answer, which is whole, and either the rules' own or an `ask` that names our fault."""
-        session = f"s{number // (SESSIONS * EVENTS_PER_SESSION)}-{number % SESSIONS}"
+        session = session_of(number)
         answer = self.world.bash(command, event, session_id=session)
         failed = answer.decision == "ask" or answer.exit_code or "did not all run" in answer.told_user
         assert "null" not in answer.stdout and answer.specific.get("hookEventName", event) == event
@@ -155,6 +159,10 @@ class Soak:
             step(number)
         family = self.family()
         return Footprint(family[0].memory_info().rss / 1e6, family[0].num_fds(), len(family))
+
+
+def session_of(number):
+    return f"s{number // (SESSIONS * EVENTS_PER_SESSION)}-{number % SESSIONS}"
 
 
 def _children(process, word):
