@@ -62,6 +62,7 @@ _EXPORTS = {
     "style": "StyleDiffRule StyleRule Violation styleguide",
     "tasks": "BackgroundTask SessionCron Task Tasks",
     "testing.types": "Allow Ask Block FileFixture Input Rewrite Warn",
+    "tickets": "Decide Names Proposal Reach Rule Ticket Tickets Touched UserAnswered UserRuled",
     "tools": """
         BashCall EditCall EditSpan ExitPlanModeCall GlobCall GrepCall MultiEditCall NotebookEditCall
         OtherCall ReadCall SkillCall SpanEditCall TaskCall TaskCreateCall TaskUpdateCall ToolCall

@@ -190,6 +190,18 @@ from captain_hook.testing.types import (
     Rewrite as Rewrite,
     Warn as Warn,
 )
+from captain_hook.tickets import (
+    Decide as Decide,
+    Names as Names,
+    Proposal as Proposal,
+    Reach as Reach,
+    Rule as Rule,
+    Ticket as Ticket,
+    Tickets as Tickets,
+    Touched as Touched,
+    UserAnswered as UserAnswered,
+    UserRuled as UserRuled,
+)
 from captain_hook.tools import (
     BashCall as BashCall,
     EditCall as EditCall,

@@ -147,6 +147,8 @@ def test_every_public_name_exists_for_python_and_for_type_checkers():
         "from captain_hook.util.reqenv import getenv, env_map, cwd, seconds_left",
         "from captain_hook.util.paths import resolve_project_dir",
         "from captain_hook import app, styleguide, StyleRule, HookContext, PromptContext; app.hook",
+        "from captain_hook import Tickets, Proposal, Reach, Rule, Names",
+        "from captain_hook import UserAnswered, UserRuled, Touched, Decide",
         "from cc_transcript.command import Occurrence, Command, CommandLine, parse_command_line",
         "import captain_hook as c; assert c.Command is c.cmd.Command is not c.types.Command",
     ],
